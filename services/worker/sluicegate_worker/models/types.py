@@ -1,0 +1,54 @@
+"""What goes to a model and what comes back, whichever way it is called."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from sluicegate.core.trajectory import StopReason
+from sluicegate.core.values import JsonObject, Message
+
+
+@dataclass(frozen=True, slots=True)
+class ChatRequest:
+    messages: Sequence[Message]
+    tools: Sequence[JsonObject] = ()
+    """In OpenAI's format."""
+    schema: JsonObject | None = None
+    """The JSON Schema that the reply should fit."""
+
+
+@dataclass(frozen=True, slots=True)
+class Spend:
+    """What one call cost. `None` means unknown, which is not 0."""
+
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+    latency_ms: float
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    message: Message | None
+    """Safe to store and to send back: clean text without reasoning, and tool calls with unique ids whose
+    `arguments` are the text of a JSON object. `None` when the context overflowed and nothing came back."""
+    reasoning: str | None = None
+    failure: StopReason | None = None
+    """Set when the reply was cut off, empty, refused or filtered, or the context overflowed."""
+    unreadable_calls: dict[str, str] = field(default_factory=dict)
+    """Tool call id → why its arguments could not be read. The message holds `{}` in their place."""
+    spend: Spend | None = None
+    """`None` when nothing was paid for: the context overflowed, or the reply comes from storage."""
+
+    @property
+    def text(self) -> str:
+        return (self.message or {}).get("content") or ""
+
+
+class Interrupted(Exception):
+    """The episode must stop here: its run ended, its lease was lost, or the worker is shutting down."""
+
+
+class Waiter(Protocol):
+    async def wait(self, seconds: float) -> None:
+        """Sleep without holding a worker slot. Raises `Interrupted`, also for 0 seconds."""

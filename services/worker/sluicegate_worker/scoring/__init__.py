@@ -1,0 +1,1 @@
+"""Turns a finished trajectory into scores."""

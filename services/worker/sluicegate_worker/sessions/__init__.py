@@ -1,0 +1,1 @@
+"""One async face for environments, wherever they run."""

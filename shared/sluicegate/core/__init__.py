@@ -1,0 +1,1 @@
+"""Pure logic with no I/O: the types, protocols and statistics that everything else rests on."""

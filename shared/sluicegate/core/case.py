@@ -1,0 +1,44 @@
+"""A case: one problem that an agent is given."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from sluicegate.core.errors import InvalidInput
+from sluicegate.core.values import JsonObject, Spec
+
+
+class Case(Spec):
+    """One problem. Every field is optional; the environment says which it needs."""
+
+    id: str = Field(default="", max_length=200)
+    """Unique within its suite. Left out, it is the case's position, counted from 1."""
+    input: Any = None
+    """Text, JSON or chat messages."""
+    target: Any = None
+    """The expected answer. The agent never sees it."""
+    params: JsonObject = Field(default_factory=dict)
+    """Passed to the environment's reset."""
+    tags: list[str] = Field(default_factory=list)
+    metadata: JsonObject = Field(default_factory=dict)
+
+    @field_validator("id", mode="before", json_schema_input_type=str | int | None)
+    @classmethod
+    def _id_as_text(cls, value: object) -> object:
+        if value is None:
+            return ""
+        return str(value) if type(value) is int else value
+
+
+def with_ids(cases: Sequence[Case]) -> list[Case]:
+    """Number the cases that have no id, and refuse duplicates."""
+    first_seen: dict[str, int] = {}
+    numbered = []
+    for position, case in enumerate(cases, 1):
+        named = case if case.id else case.model_copy(update={"id": str(position)})
+        earlier = first_seen.setdefault(named.id, position)
+        if earlier != position:
+            raise InvalidInput(f"cases {earlier} and {position} have the same id {named.id!r}", field="cases")
+        numbered.append(named)
+    return numbered

@@ -1,0 +1,88 @@
+"""What an environment is. Subclass `Environment` to write your own."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from sluicegate.core.case import Case
+from sluicegate.core.values import JsonObject, Spec
+
+ANSWER = "answer"
+"""In an environment without actions, the reply arrives as `Action(ANSWER, {"text": …})`."""
+
+
+@dataclass(frozen=True, slots=True)
+class ActionSpec:
+    """One thing that the agent may do. `parameters` is the JSON Schema of its arguments."""
+
+    name: str
+    description: str = ""
+    parameters: JsonObject = field(default_factory=lambda: {"type": "object", "properties": {}})
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    """What the agent did."""
+
+    name: str
+    arguments: JsonObject = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Transition:
+    """The environment's response to an action. `error` is set when the action was the agent's mistake."""
+
+    observation: Any
+    reward: float = 0.0
+    done: bool = False
+    error: str | None = None
+
+
+class Environment(ABC):
+    """One episode of a task. A new instance is made for each episode."""
+
+    name: ClassVar[str]
+    version: ClassVar[str] = "1"
+    """Raise it when scores stop being comparable with earlier ones."""
+    Options: ClassVar[type[Spec]] = Spec
+    """The model of `environment.options`."""
+    actions: ClassVar[Sequence[ActionSpec]] = ()
+    instructions: ClassVar[str] = ""
+    """The system prompt, unless the agent brings its own."""
+    replayable: ClassVar[bool] = True
+    """Whether the same actions give the same observations, with no effect outside the episode."""
+
+    def __init__(self, options: Any = None) -> None:
+        self.options: Any = self.Options() if options is None else options
+
+    @classmethod
+    def cases(cls, options: Any) -> Sequence[Case]:
+        """The cases to play when a request names none."""
+        return ()
+
+    @classmethod  # noqa: B027
+    def check_cases(cls, options: Any, cases: Sequence[Case]) -> None:
+        """Raise `InvalidInput` for cases that can't be played, before anything is spent."""
+
+    @abstractmethod
+    def reset(self, case: Case) -> Any:
+        """Begin the episode and return the first observation, as JSON data."""
+
+    @abstractmethod
+    def step(self, action: Action) -> Transition: ...
+
+    def reject(self, reason: str) -> Transition:
+        """Respond to a reply that held no usable action."""
+        return Transition({"error": reason}, error=reason)
+
+    @abstractmethod
+    def scores(self) -> Mapping[str, float]:
+        """`task` in [0, 1], and any `check.NAME` that explains it. Also called if the agent stops early."""
+
+    def state(self) -> JsonObject:
+        """What an OpenEnv client gets when it asks for the state."""
+        return {}
+
+    def close(self) -> None:  # noqa: B027
+        """Release whatever the episode holds."""

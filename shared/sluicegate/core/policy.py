@@ -1,0 +1,41 @@
+"""What a gate demands of a candidate."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from sluicegate.core.values import Spec
+
+Verdict = Literal["approve", "block", "inconclusive"]
+
+
+class Signal(Spec):
+    """One score that the gate compares."""
+
+    score: str
+    tolerance: float = Field(default=0.0, ge=0, lt=1)
+    """The drop that you accept."""
+    margin: float = Field(default=0.05, gt=0, lt=1)
+    """The further drop that the sequential rule must catch."""
+    tag: str | None = None
+    """Compare only the cases with this tag."""
+    advisory: bool = False
+    """Report the signal, but never decide by it."""
+    minimum: float | None = Field(default=None, ge=0, le=1)
+    """Block when the candidate's mean is under this."""
+
+
+class Policy(Spec):
+    """The rule and signals that lead to a verdict."""
+
+    rule: Literal["sequential", "threshold"] = "sequential"
+    signals: list[Signal] | None = Field(default=None, min_length=1, max_length=50)
+    """By default `task`, and `trajectory` where both sides have it."""
+    alpha: float = Field(default=0.05, gt=0, le=0.5)
+    """The most often that the sequential rule may approve or block wrongly."""
+    seed: int = Field(default=0, ge=0, lt=2**63)
+    """Fixes the order in which cases are read."""
+    early_stop: bool = True
+    min_cases: int = Field(default=20, ge=1, le=1_000_000)
+    min_delta: float = Field(default=0.0, ge=0, le=1)
+    """The gain in `task` from which the candidate is reported as better."""

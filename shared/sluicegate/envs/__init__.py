@@ -1,0 +1,1 @@
+"""The built-in environments. They do no I/O."""

@@ -1,0 +1,1 @@
+"""Request bodies: what a caller may ask for."""

@@ -1,0 +1,45 @@
+"""An agent: a model with its prompt and settings."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from sluicegate.core.values import JsonObject, Name, Spec
+
+
+class Price(Spec):
+    """US dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+
+
+class Agent(Spec):
+    """What is being measured. A plain string stands for `{model: …}`."""
+
+    model: str = Field(min_length=1, max_length=300)
+    """Any litellm name or `scripted/…`; with `base_url` or `endpoint` it is sent as typed."""
+    base_url: str | None = None
+    """An OpenAI-compatible server, called directly."""
+    endpoint: Name | None = None
+    """A named endpoint from the operator's config."""
+    api_key_env: str | None = None
+    """The variable on the worker that holds the key."""
+    via: Literal["litellm"] | None = None
+    """Send `base_url` through litellm, with a litellm model name."""
+    params: JsonObject = Field(default_factory=dict)
+    """Sampling settings. Only what is set is sent."""
+    system_prompt: str | None = None
+    actions: Literal["tools", "json"] = "tools"
+    """`json` is for models without tool calling."""
+    json_schema: bool = True
+    """Whether a request for JSON carries its schema as `response_format`."""
+    price: Price | None = None
+    """For models whose price litellm doesn't know."""
+
+
+def _model_as_agent(value: object) -> object:
+    return {"model": value} if isinstance(value, str) else value
+
+
+AgentOrModel = Annotated[Agent, BeforeValidator(_model_as_agent, json_schema_input_type=Agent | str)]
