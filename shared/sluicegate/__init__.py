@@ -1,0 +1,43 @@
+"""May this new model ship? The names here are the library's whole public surface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sluicegate.core.case import Case as Case
+    from sluicegate.core.environment import Action as Action
+    from sluicegate.core.environment import ActionSpec as ActionSpec
+    from sluicegate.core.environment import Environment as Environment
+    from sluicegate.core.environment import Transition as Transition
+    from sluicegate.core.errors import InvalidInput as InvalidInput
+    from sluicegate.core.errors import SluicegateError as SluicegateError
+    from sluicegate.core.gate import Decision as Decision
+    from sluicegate.core.gate import compare as compare
+    from sluicegate.core.policy import Policy as Policy
+    from sluicegate.core.policy import Signal as Signal
+    from sluicegate.core.trajectory import Score as Score
+    from sluicegate.core.trajectory import Scorer as Scorer
+    from sluicegate.core.trajectory import Step as Step
+    from sluicegate.core.trajectory import StopReason as StopReason
+    from sluicegate.core.trajectory import Trajectory as Trajectory
+    from sluicegate.core.values import Options as Options
+
+# Imported on first use, so that `sluicegate --help` starts quickly.
+_EXPORTS = {
+    "core.case": ["Case"],
+    "core.environment": ["Action", "ActionSpec", "Environment", "Transition"],
+    "core.errors": ["InvalidInput", "SluicegateError"],
+    "core.gate": ["Decision", "compare"],
+    "core.policy": ["Policy", "Signal"],
+    "core.trajectory": ["Score", "Scorer", "Step", "StopReason", "Trajectory"],
+    "core.values": ["Options"],
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_MODULE_OF)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'sluicegate' has no attribute {name!r}")
+        return getattr(import_module(f"sluicegate.{_MODULE_OF[name]}"), name)

@@ -22,6 +22,10 @@ class Spec(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
 
+class Options(Spec):
+    """Base of the options of your own environment or scorer."""
+
+
 def clean_text(text: str) -> str:
     """Replace NUL and halves of surrogate pairs, which PostgreSQL and UTF-8 can't hold."""
     if text.isascii() and "\x00" not in text:

@@ -1,0 +1,1 @@
+"""Traces, metrics and logs. Nothing leaves the process unless the operator names a collector."""

@@ -1,0 +1,47 @@
+"""Prometheus metrics of the API and the workers."""
+
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+
+BACKLOG = Gauge("sluicegate_backlog_episodes", "Episodes that are running or could run now.")
+IN_FLIGHT = Gauge("sluicegate_episodes_in_flight", "Episodes that this worker holds.")
+EPISODES = Counter("sluicegate_episodes", "Episodes that ended here.", ["status", "stop_reason"])
+VERDICTS = Counter("sluicegate_verdicts", "Gates decided here.", ["verdict"])
+MODEL_LATENCY = Histogram(
+    "sluicegate_model_latency_seconds",
+    "Time of a model call that was answered.",
+    ["model"],
+    buckets=(0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300),
+)
+MODEL_TOKENS = Counter("sluicegate_model_tokens", "Tokens, as models report them.", ["model", "direction"])
+MODEL_COST = Counter("sluicegate_model_cost_usd", "Cost of calls whose price is known.", ["model"])
+MODEL_RETRIES = Counter("sluicegate_model_retries", "Model calls that were sent again.", ["reason"])
+
+_MOST_MODELS = 100
+
+
+class _ModelSeries:
+    def __init__(self, model: str) -> None:
+        self.latency = MODEL_LATENCY.labels(model)
+        self.input_tokens = MODEL_TOKENS.labels(model, "input")
+        self.output_tokens = MODEL_TOKENS.labels(model, "output")
+        self.cost = MODEL_COST.labels(model)
+
+
+_series: dict[str, _ModelSeries] = {}
+
+
+def record_call(
+    model: str, seconds: float, input_tokens: int | None, output_tokens: int | None, cost_usd: float | None
+) -> None:
+    # Callers choose model names, so the number of series needs a bound.
+    label = model if model in _series or len(_series) < _MOST_MODELS else "other"
+    series = _series.get(label) or _series.setdefault(label, _ModelSeries(label))
+    series.latency.observe(seconds)
+    if input_tokens:
+        series.input_tokens.inc(input_tokens)
+    if output_tokens:
+        series.output_tokens.inc(output_tokens)
+    if cost_usd:
+        series.cost.inc(cost_usd)

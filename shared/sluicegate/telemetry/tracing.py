@@ -1,0 +1,60 @@
+"""Sets up OpenTelemetry from the standard `OTEL_*` variables."""
+
+import os
+from dataclasses import dataclass, field
+from threading import Thread
+
+from opentelemetry.sdk.resources import SERVICE_NAME, Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from opentelemetry.trace import Tracer
+
+_FLUSH_SECONDS = 3
+
+
+@dataclass
+class _Tracing:
+    # Without a collector the provider still hands out ids, which the logs and rows carry.
+    provider: TracerProvider = field(default_factory=lambda: TracerProvider(shutdown_on_exit=False))
+    tracer: Tracer = field(init=False)
+    exporting: bool = False
+    captures_content: bool = False
+
+    def __post_init__(self) -> None:
+        self.tracer = self.provider.get_tracer("sluicegate")
+
+
+TRACING = _Tracing()
+
+
+def configure_tracing(service: str) -> None:
+    """Export over OTLP/HTTP, but only to a collector that was named: the SDK's default address isn't tried."""
+    env = os.environ
+    named = env.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") or env.get("OTEL_EXPORTER_OTLP_ENDPOINT")
+    if not named or env.get("OTEL_TRACES_EXPORTER") == "none":
+        return
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+
+    resource = Resource.create()
+    if str(resource.attributes[SERVICE_NAME]).startswith("unknown_service"):
+        resource = resource.merge(Resource({SERVICE_NAME: service}))
+    provider = TracerProvider(resource=resource, shutdown_on_exit=False)
+    provider.add_span_processor(
+        BatchSpanProcessor(
+            OTLPSpanExporter(),
+            # The SDK's defaults drop spans behind a slow collector.
+            max_queue_size=None if "OTEL_BSP_MAX_QUEUE_SIZE" in env else 32_768,
+            max_export_batch_size=None if any(name.startswith("OTEL_BSP_MAX") for name in env) else 2_048,
+        )
+    )
+    TRACING.provider, TRACING.tracer, TRACING.exporting = provider, provider.get_tracer("sluicegate"), True
+    capture = env.get("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "").lower()
+    TRACING.captures_content = capture in ("true", "span_only", "span_and_event")
+
+
+def flush_traces() -> None:
+    """Send what is left, without letting a dead collector hold up the exit."""
+    if TRACING.exporting:
+        flusher = Thread(target=TRACING.provider.shutdown, daemon=True)
+        flusher.start()
+        flusher.join(_FLUSH_SECONDS)
