@@ -1,0 +1,70 @@
+"""Fixtures for the whole suite. Each pytest-xdist worker starts its own servers, when first asked."""
+
+import os
+import re
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.model_server import ModelServer
+from tests.support.programs import require
+from tests.support.services import Postgres, Redis
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+_AMBIENT_SETTING = re.compile(
+    r"(SLUICEGATE_(?!TEST_)|OTEL_|LITELLM_|OPENAI_|ANTHROPIC_|AZURE_|AWS_|VERTEX).*"
+    r"|.*_API_(KEY|BASE|TOKEN)|HF_TOKEN|GOOGLE_APPLICATION_CREDENTIALS"
+)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _without_ambient_settings():
+    """Keep the developer's own server, collector and provider keys from every test and shared fixture."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in filter(_AMBIENT_SETTING.fullmatch, list(os.environ)):
+            patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    require("initdb")
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def database_url(postgres):
+    """An empty PostgreSQL database, not yet migrated."""
+    url = postgres.start().create_database()  # an earlier test may have left the server stopped
+    yield url
+    postgres.start().drop_database(url)
+
+
+@pytest.fixture(scope="session")
+def redis_server():
+    require("redis-server")
+    with Redis() as server:
+        yield server
+
+
+@pytest.fixture
+def redis_url(redis_server):
+    redis_server.start().flush()
+    return redis_server.url
+
+
+@pytest.fixture(scope="session")
+def _model_process():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def model_server(_model_process):
+    _model_process.reset()
+    return _model_process
