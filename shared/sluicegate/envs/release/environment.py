@@ -1,0 +1,79 @@
+"""The release environment's face: its actions, its cases, and which task a case plays."""
+
+from collections.abc import Mapping, Sequence
+
+from sluicegate.core.case import Case
+from sluicegate.core.environment import Action, ActionSpec, Environment, Transition
+from sluicegate.core.errors import Conflict
+from sluicegate.core.values import JsonObject
+from sluicegate.envs.release.classic import CLASSIC_TASKS
+from sluicegate.envs.release.episode import Episode
+from sluicegate.envs.release.options import ReleaseOptions, check_params
+
+
+def _action(name: str, description: str, **arguments: str) -> ActionSpec:
+    # Further properties stay allowed, because the environment ignores the arguments that it doesn't use.
+    properties = {key: {"type": "string", "description": text} for key, text in arguments.items()}
+    required = {"required": list(arguments)} if arguments else {}
+    return ActionSpec(name, description, {"type": "object", "properties": properties, **required})
+
+
+class ReleaseEnvironment(Environment):
+    """Prepare a model for release: read the evidence, fill in the package and pick a channel."""
+
+    name = "release"
+    Options = ReleaseOptions
+    actions = (
+        _action("inspect", "Read a document.", target="A name from document_index."),
+        _action("set_field", "Write a field.", target="A name from available_fields.", value="The new text."),
+        _action("set_decision", "Choose the release channel.", value="public, beta or hold."),
+        _action("submit", "Hand in the package and end the episode."),
+    )
+    instructions = (
+        "You prepare a model for release. Inspect the documents that the goal needs, fill in each available "
+        "field from what they say, set the release channel that the evidence supports, then submit. "
+        "Every action costs a step, so don't guess or repeat yourself."
+    )
+
+    options: ReleaseOptions
+    _episode: Episode | None = None
+
+    @classmethod
+    def cases(cls, options: ReleaseOptions) -> Sequence[Case]:
+        tasks = options.tasks or CLASSIC_TASKS.values()
+        return [Case(id=task.name, params={"task_name": task.name}, tags=[task.difficulty]) for task in tasks]
+
+    @classmethod
+    def check_cases(cls, options: ReleaseOptions, cases: Sequence[Case]) -> None:
+        tasks = options.named_tasks()
+        for position, case in enumerate(cases):
+            check_params(case.params, tasks, under=f"cases.{position}.params")
+
+    def reset(self, case: Case) -> JsonObject:
+        params, tasks = case.params, self.options.named_tasks()
+        check_params(params, tasks, under="params")
+        task = tasks[params.get("task_name") or self.options.task_name or next(iter(tasks))]
+        self._episode = Episode(
+            task,
+            max_steps=params.get("max_steps") or self.options.max_steps or task.step_limit(),
+            task_count=len(tasks),
+            episode_id=params.get("episode_id") or case.id or task.name,
+        )
+        return self._episode.opening()
+
+    def step(self, action: Action) -> Transition:
+        return self._playing().step(action)
+
+    def reject(self, reason: str) -> Transition:
+        return self._playing().step(Action(""), unreadable=reason)
+
+    def scores(self) -> Mapping[str, float]:
+        return self._playing().scores()
+
+    def state(self) -> JsonObject:
+        return self._episode.state() if self._episode else {"episode_id": None, "step_count": 0}
+
+    def _playing(self) -> Episode:
+        if self._episode is None:
+            raise Conflict("no episode has begun; reset first")
+        return self._episode
