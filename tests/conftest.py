@@ -6,6 +6,8 @@ import re
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.jaeger import Jaeger
+from tests.support.llama import Llama
 from tests.support.model_server import ModelServer
 from tests.support.programs import require
 from tests.support.services import Postgres, Redis
@@ -68,3 +70,18 @@ def _model_process():
 def model_server(_model_process):
     _model_process.reset()
     return _model_process
+
+
+@pytest.fixture(scope="session")
+def llama_url():
+    """The OpenAI-compatible base URL of a real, small language model."""
+    require("llama-server")
+    with Llama() as server:
+        yield server.base_url
+
+
+@pytest.fixture(scope="session")
+def jaeger():
+    require("jaeger-all-in-one")
+    with Jaeger() as server:
+        yield server
