@@ -1,0 +1,148 @@
+"""The `openenv` environment: its options, and how a remote episode's `task` score is taken."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from pydantic import field_validator
+
+from sluicegate.core.case import Case
+from sluicegate.core.environment import Environment
+from sluicegate.core.errors import EpisodeError, unknown_name
+from sluicegate.core.values import JsonObject, Spec
+
+EARLY_SCORE = "score_if_stopped"
+"""The state field in which sluicegate's own server gives the `task` score of an unfinished episode."""
+EPISODE_LOST = "episode_lost"
+"""Marks an `EXECUTION_ERROR` from sluicegate's own server as a crash, not a refusal."""
+
+_HTTP_SCHEMES = {"http": "http", "https": "https", "ws": "http", "wss": "https"}
+_SCORE_SOURCE = re.compile(r"last_reward|total_reward|observation(\.[^.\s]+)+")
+_SCORE_OPTION = "environment.options.score"
+
+
+class OpenEnvOptions(Spec):
+    """Where an OpenEnv server is, and how its episodes are scored."""
+
+    url: str
+    """The server, such as `http://localhost:8000`."""
+    score: str | None = None
+    """`last_reward`, `total_reward` or `observation.FIELD`. By default the final observation's `score` if
+    there is one, else the last reward."""
+    score_range: tuple[float, float] = (0.0, 1.0)
+    """The worst and the best value, which become 0 and 1. A value outside is an error."""
+    replayable: bool = False
+    """Whether the same actions give the same observations, with no effect outside the episode."""
+    errors_are_mistakes: bool = False
+    """The server raises on illegal actions, so an episode that ends on an exception is still scored."""
+
+    @field_validator("url")
+    @classmethod
+    def _base_url(cls, url: str) -> str:
+        # No message repeats the URL, which may hold a secret.
+        malformed = ValueError("must be an http(s) or ws(s) URL, such as http://localhost:8000")
+        try:
+            parts = urlsplit(url)
+            well_formed = parts.scheme in _HTTP_SCHEMES and parts.hostname and parts.port != 0
+        except ValueError:
+            raise malformed from None
+        if not well_formed or not url.isprintable() or " " in url or "\\" in url:
+            raise malformed
+        if "@" in parts.netloc:
+            raise ValueError("must not hold credentials")
+        if "?" in url or "#" in url or ".." in unquote(parts.path).split("/"):
+            raise ValueError("must not have a query, a fragment or '..'")
+        path = parts.path.rstrip("/")
+        if parts.scheme.startswith("ws"):
+            path = path.removesuffix("/ws")
+        return f"{_HTTP_SCHEMES[parts.scheme]}://{parts.netloc}{path}"
+
+    @field_validator("score")
+    @classmethod
+    def _known_source(cls, score: str | None) -> str | None:
+        if score is not None and not _SCORE_SOURCE.fullmatch(score):
+            raise ValueError(
+                unknown_name("source", score, ["last_reward", "total_reward", "observation.FIELD"])
+            )
+        return score
+
+    @field_validator("score_range")
+    @classmethod
+    def _ascending(cls, bounds: tuple[float, float]) -> tuple[float, float]:
+        if not 0 < bounds[1] - bounds[0] < math.inf:
+            raise ValueError("must be [lowest, highest], with the lowest below the highest")
+        return bounds
+
+
+class OpenEnvEnvironment(Environment):
+    """Any OpenEnv server. A case's `params` go to its reset, and its actions are read from the server."""
+
+    # It stays abstract: playing it takes I/O, which is the worker's job.
+    name = "openenv"
+    Options = OpenEnvOptions
+    replayable = False
+
+    @classmethod
+    def cases(cls, options: Any) -> Sequence[Case]:
+        return [Case(id="default")]
+
+
+@dataclass(slots=True)
+class Outcome:
+    """What a server has said so far that bears on the score."""
+
+    observation: JsonObject = field(default_factory=dict)
+    """The latest one, with its metadata."""
+    rewards: list[float] = field(default_factory=list)
+    """Those that were not null."""
+    done: bool = False
+    acted: bool = False
+    """Whether the server has accepted any action."""
+
+
+def task_score(options: OpenEnvOptions, outcome: Outcome) -> float:
+    """The score in [0, 1]. An agent that stopped before the server gave any value gets 0."""
+    source = options.score
+    if source is None:
+        source = "last_reward" if outcome.observation.get("score") is None else "observation.score"
+    value = _read(source, outcome)
+    if value is None:
+        if outcome.done:
+            raise _no_value(source, outcome)
+        return 0.0
+    if not isinstance(value, int | float):
+        raise EpisodeError(f"{_SCORE_OPTION}: {source} is {value!r:.60}, which is not a number")
+    low, high = options.score_range
+    # Rounding forgives only the error of adding floats: 0.1 + 0.2 is within [0, 0.3].
+    score = round((value - low) / (high - low), 12)
+    if not 0 <= score <= 1:
+        raise EpisodeError(
+            f"environment.options.score_range: {source} is {value:.12g}, outside [{low:.12g}, {high:.12g}]; "
+            f"widen the range, or set {_SCORE_OPTION} to another source"
+        )
+    return abs(score)
+
+
+def _read(source: str, outcome: Outcome) -> object:
+    if source == "last_reward":
+        return outcome.rewards[-1] if outcome.rewards else None
+    if source == "total_reward":
+        return sum(outcome.rewards) if outcome.rewards else None
+    path = source.split(".")[1:]
+    if outcome.acted and path[0] not in outcome.observation:
+        # A misspelt field must not pass for 0 on a server that never ends.
+        raise _no_value(source, outcome)
+    value: object = outcome.observation
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _no_value(source: str, outcome: Outcome) -> EpisodeError:
+    fields = ", ".join(sorted(outcome.observation)[:30]) or "none"
+    return EpisodeError(
+        f"{_SCORE_OPTION}: the server gave no {source}; the final observation's fields are: {fields}"
+    )
