@@ -1,0 +1,62 @@
+"""What a gate decided, and on what evidence. These are stored as JSON, so new fields need defaults."""
+
+from pydantic import BaseModel, ConfigDict
+
+from sluicegate.core.policy import Verdict
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class EvidencePoint(_Record):
+    """Each test's log-wealth as a fraction of its threshold: the first to reach 1 decides the signal."""
+
+    cases: int
+    """How many of the signal's cases had been read."""
+    approve: float
+    block: float
+
+
+class SignalResult(_Record):
+    """One signal's figures over the cases read."""
+
+    score: str
+    tag: str | None
+    advisory: bool
+    tolerance: float
+    margin: float
+    minimum: float | None
+    baseline: float | None
+    """The mean over the cases that both sides have a score for; if there are none, over the side's own."""
+    candidate: float | None
+    delta: float | None
+    """Candidate minus baseline."""
+    lower: float | None
+    """The true delta is under this at most `alpha` of the time, however errored pairs would have come out."""
+    upper: float | None
+    """The true delta is over this at most `alpha` of the time."""
+    verdict: Verdict | None
+    """Null while the signal is open and cases are still being read."""
+    cases: int
+    errored: int
+    """The cases among them in which a repeat of either side lacks the score."""
+    evidence: list[EvidencePoint]
+    """Up to 100 points, ending where the signal was decided. Empty under the threshold rule."""
+
+
+class Decision(_Record):
+    """A verdict with its reason and figures."""
+
+    verdict: Verdict | None
+    """Null while cases are still being read."""
+    reason: str
+    advice: str | None
+    """What would settle an inconclusive verdict."""
+    cases_used: int
+    cases_total: int
+    cases_errored: int
+    """The cases used that are errored for a deciding signal."""
+    candidate_is_better: bool
+    """The `task` delta is above 0 and at least `min_delta`. This compares means; it is not a test."""
+    signals: list[SignalResult]

@@ -1,0 +1,136 @@
+"""Gates on scores that already exist, from any tool."""
+
+from collections.abc import Collection, Iterable, Mapping
+from numbers import Integral
+from typing import Any, TypeAlias, TypeVar
+
+from pydantic import Field, ValidationError, field_validator
+
+from sluicegate.core.errors import InvalidInput
+from sluicegate.core.gate.comparison import Comparison
+from sluicegate.core.gate.decision import Decision
+from sluicegate.core.gate.pairs import Pair, case_order
+from sluicegate.core.gate.reach import count_cases
+from sluicegate.core.gate.signals import TASK, TRAJECTORY, resolve_signals, signals_of
+from sluicegate.core.gate.tally import require_range
+from sluicegate.core.policy import Policy
+from sluicegate.core.values import Spec
+
+_SpecT = TypeVar("_SpecT", bound=Spec)
+
+
+class CaseResult(Spec):
+    """The scores of one try at a case. Results with the same `case_id` are repeats."""
+
+    case_id: str = Field(min_length=1, max_length=200)
+    scores: dict[str, float]
+    """Leave a score out where the try errored."""
+    tags: list[str] = Field(default_factory=list)
+
+    @field_validator("case_id", mode="before", json_schema_input_type=str | int)
+    @classmethod
+    def _number_as_text(cls, value: object) -> object:
+        return str(value) if isinstance(value, Integral) and not isinstance(value, bool) else value
+
+
+Results: TypeAlias = Iterable[CaseResult | Mapping[str, Any]] | Mapping[str, float] | Mapping[int, float]
+
+
+class ResultSet:
+    """One side's results, grouped by case. `side` is "baseline" or "candidate", for error messages."""
+
+    def __init__(self, results: Results, side: str) -> None:
+        self._field = f"{side}.results"
+        self.repeats: dict[str, list[dict[str, float]]] = {}
+        """Each case's scores, one mapping for each repeat."""
+        self.tags: dict[str, set[str]] = {}
+        """The tags of the cases that have any."""
+        self.score_names: set[str] = set()
+        for result in self._parse(results):
+            self.repeats.setdefault(result.case_id, []).append(result.scores)
+            self.score_names.update(result.scores)
+            if result.tags:
+                self.tags.setdefault(result.case_id, set()).update(result.tags)
+        if not self.repeats:
+            raise InvalidInput("there are no results", field=self._field)
+
+    def check(self, policy: Policy, case_ids: Collection[str]) -> None:
+        """Refuse cases other than the other side's `case_ids`, and a signal's score outside [0, 1]."""
+        expected = set(case_ids)
+        differences = []
+        if lacking := expected - self.repeats.keys():
+            differences.append(f"lacks {_some_cases(lacking)}")
+        if extra := self.repeats.keys() - expected:
+            differences.append(f"alone has {_some_cases(extra)}")
+        if differences:
+            raise InvalidInput(
+                f"both sides must have the same cases, but this one {' and '.join(differences)}",
+                field=self._field,
+            )
+        for score in dict.fromkeys(signal.score for signal in signals_of(policy)):
+            for case_id, repeats in self.repeats.items():
+                require_range(repeats, score, case_id, self._field)
+
+    def _parse(self, results: Results) -> Iterable[CaseResult]:
+        if isinstance(results, Mapping):
+            for case_id, score in results.items():
+                result = {"case_id": case_id, "scores": {TASK: score}}
+                yield _validated(CaseResult, result, f"{self._field}.{case_id}")
+        elif isinstance(results, Iterable) and not isinstance(results, str | bytes):
+            for position, row in enumerate(results):
+                yield _validated(CaseResult, row, f"{self._field}.{position}")
+        else:
+            raise InvalidInput(
+                f"expected a list of results or a mapping from case id to score, not {type(results).__name__}",
+                field=self._field,
+            )
+
+
+def pair_results(
+    baseline: Results, candidate: Results, policy: Policy
+) -> tuple[Policy, list[Pair], list[Collection[str]]]:
+    """The policy with its signals resolved, then the pairs and their tags in reading order."""
+    old, new = ResultSet(baseline, "baseline"), ResultSet(candidate, "candidate")
+    if policy.signals is None and TRAJECTORY in old.score_names ^ new.score_names:
+        # Dropping the signal would approve a candidate whose judge failed every time.
+        side = "baseline" if TRAJECTORY in old.score_names else "candidate"
+        raise InvalidInput(
+            f"only the {side} has the score {TRAJECTORY!r}; give it for both sides, or list the signals to compare",
+            field="policy.signals",
+        )
+    policy = resolve_signals(policy, old.score_names, new.score_names)
+    new.check(policy, old.repeats)
+    old.check(policy, new.repeats)
+    order = case_order(old.repeats, policy.seed)
+    pairs = [Pair(case_id, old.repeats[case_id], new.repeats[case_id]) for case_id in order]
+    return policy, pairs, [(*old.tags.get(case_id, ()), *new.tags.get(case_id, ())) for case_id in order]
+
+
+def compare(
+    baseline: Results, candidate: Results, policy: Policy | Mapping[str, Any] | None = None
+) -> Decision:
+    """Decide whether the candidate may replace the baseline.
+
+    Each side is a list of `{"case_id": ..., "scores": {...}}`, or a mapping from case id to `task` score.
+    Raises `InvalidInput` if the sides can't be compared.
+    """
+    valid_policy = _validated(Policy, {} if policy is None else policy, "policy")
+    resolved, pairs, tags = pair_results(baseline, candidate, valid_policy)
+    comparison = Comparison(resolved, tags)
+    for pair in pairs:
+        comparison.add(pair)
+    return comparison.decision()
+
+
+def _validated(spec: type[_SpecT], value: object, field: str) -> _SpecT:
+    try:
+        return spec.model_validate(value)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        message = problem["msg"].removeprefix("Value error, ")
+        raise InvalidInput(message, field=".".join(map(str, (field, *problem["loc"])))) from None
+
+
+def _some_cases(case_ids: Collection[str]) -> str:
+    shown = ", ".join(map(repr, sorted(case_ids)[:3]))
+    return f"{count_cases(len(case_ids))} ({shown}{', …' if len(case_ids) > 3 else ''})"

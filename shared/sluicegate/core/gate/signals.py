@@ -1,0 +1,49 @@
+"""Which signals a gate compares, and on how many cases."""
+
+from collections.abc import Collection, Sequence
+
+from sluicegate.core.errors import InvalidInput, unknown_name
+from sluicegate.core.policy import Policy, Signal
+
+TASK = "task"
+TRAJECTORY = "trajectory"
+
+
+def resolve_signals(
+    policy: Policy, baseline_scores: Collection[str], candidate_scores: Collection[str]
+) -> Policy:
+    """The policy with its signals spelled out, given the names of the scores that each side can produce."""
+    signals = signals_of(policy)
+    if policy.signals is None and TRAJECTORY in baseline_scores and TRAJECTORY in candidate_scores:
+        signals.append(Signal(score=TRAJECTORY, tolerance=0.05))
+    for position, signal in enumerate(signals):
+        if signal.advisory:
+            needed_from = {"either side": {*baseline_scores, *candidate_scores}}
+        else:
+            needed_from = {"the baseline": set(baseline_scores), "the candidate": set(candidate_scores)}
+        for side, names in needed_from.items():
+            if signal.score not in names:
+                raise InvalidInput(
+                    f"for {side}, {unknown_name('score', signal.score, names)}",
+                    field=f"policy.signals.{position}.score",
+                )
+    return policy.model_copy(update={"signals": signals})
+
+
+def signals_of(policy: Policy) -> list[Signal]:
+    """The policy's signals; `task` alone if it names none."""
+    return list(policy.signals or [Signal(score=TASK)])
+
+
+def planned_cases(policy: Policy, tags: Sequence[Collection[str]]) -> list[tuple[Signal, int]]:
+    """Each signal with the number of cases that it covers, given each case's tags."""
+    if not tags:
+        raise InvalidInput("a gate needs at least one case", field="cases")
+    planned = []
+    for position, signal in enumerate(signals_of(policy)):
+        count = len(tags) if signal.tag is None else sum(signal.tag in of_case for of_case in tags)
+        if not count:
+            known = {tag for of_case in tags for tag in of_case}
+            raise InvalidInput(unknown_name("tag", signal.tag, known), field=f"policy.signals.{position}.tag")
+        planned.append((signal, count))
+    return planned

@@ -1,0 +1,93 @@
+"""One score, averaged over a case's repeats and then over cases."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from sluicegate.core.errors import InvalidInput
+
+ROUNDING = 1e-9
+"""Means this close are equal, so that floating point can't turn a drop of exactly the tolerance into more."""
+
+
+class Reading(NamedTuple):
+    """One side's score on one case."""
+
+    mean: float | None
+    """Over the repeats that have the score."""
+    low: float
+    """With each errored repeat as 0."""
+    high: float
+    """With each errored repeat as 1."""
+
+    @property
+    def errored(self) -> bool:
+        return self.low != self.high
+
+
+def read_score(repeats: Sequence[Mapping[str, float]], score: str) -> Reading:
+    total, scored = 0.0, 0
+    for scores in repeats:
+        if score in scores:
+            total += scores[score]
+            scored += 1
+    if not scored:
+        return Reading(None, 0.0, 1.0)
+    planned = len(repeats)
+    return Reading(total / scored, total / planned, (total + (planned - scored)) / planned)
+
+
+def require_range(repeats: Sequence[Mapping[str, float]], score: str, case_id: str, field: str) -> None:
+    """Refuse a value, NaN included, that would void the guarantees."""
+    for scores in repeats:
+        if not 0 <= scores.get(score, 0) <= 1:
+            raise InvalidInput(
+                f"score {score!r} of case {case_id!r} is {scores[score]}, "
+                "but a signal's scores must lie between 0 and 1",
+                field=field,
+            )
+
+
+class Mean:
+    """A running mean."""
+
+    def __init__(self) -> None:
+        self.total = 0.0
+        self.count = 0
+
+    def add(self, value: float | None) -> None:
+        if value is not None:
+            self.total += value
+            self.count += 1
+
+    @property
+    def value(self) -> float | None:
+        return self.total / self.count if self.count else None
+
+
+class Tally:
+    """Each side's mean over its own scored cases, and over the cases that both sides scored."""
+
+    def __init__(self) -> None:
+        self.baseline = Mean()
+        self.candidate = Mean()
+        self._paired_baseline = Mean()
+        self._paired_candidate = Mean()
+
+    def add(self, baseline: Reading, candidate: Reading) -> None:
+        self.baseline.add(baseline.mean)
+        self.candidate.add(candidate.mean)
+        if baseline.mean is not None and candidate.mean is not None:
+            self._paired_baseline.add(baseline.mean)
+            self._paired_candidate.add(candidate.mean)
+
+    @property
+    def means(self) -> tuple[float | None, float | None]:
+        """The baseline's and the candidate's, over the same cases where there are any."""
+        if self._paired_baseline.count:
+            return self._paired_baseline.value, self._paired_candidate.value
+        return self.baseline.value, self.candidate.value
+
+    @property
+    def delta(self) -> float | None:
+        pairs = self._paired_baseline.count
+        return (self._paired_candidate.total - self._paired_baseline.total) / pairs if pairs else None

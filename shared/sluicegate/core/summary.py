@@ -1,0 +1,145 @@
+"""A run's scores in a few figures: means with intervals, pass rates over repeats, and histograms."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain
+from math import comb, fsum, sqrt
+from statistics import NormalDist
+
+from pydantic import BaseModel, ConfigDict
+
+_MOST_TAGS = 50
+_BINS = 10
+_Z_SQUARED = NormalDist().inv_cdf(0.975) ** 2
+_LARGEST = 1e100  # beyond this, sums of squares could overflow
+_COUNTS = frozenset({"loops", "path_distance"})
+"""Scores that have no upper limit, even in a run where none is above 1."""
+
+
+class ScoreSummary(BaseModel):
+    """One score over a run's episodes, or over those with one tag."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    mean: float
+    """Every case weighs the same, however many of its repeats have the score."""
+    count: int
+    """Episodes with the score."""
+    missing: int
+    """Episodes without it."""
+    lower: float | None = None
+    """With `upper`, a 95% interval for the mean that treats a case's repeats as one unit."""
+    upper: float | None = None
+    pass_at_k: dict[int, float] | None = None
+    """By k, the chance that at least one of k tries at a case scores 1. Only with repeats."""
+    pass_hat_k: dict[int, float] | None = None
+    """By k, the chance that all of k tries score 1."""
+    histogram: list[int] | None = None
+    """Episodes in each tenth of [0, 1]; the last includes 1. Only for scores in that range."""
+
+
+class Summary(BaseModel):
+    """Each score overall, and for each of the 50 tags with the most cases."""
+
+    scores: dict[str, ScoreSummary]
+    by_tag: dict[str, dict[str, ScoreSummary]]
+
+
+def summarize(episodes: Iterable[tuple[str, Collection[str], Mapping[str, float]]]) -> Summary:
+    """Summarize the (case id, tags, scores) of every episode of a run, errored ones included."""
+    tries: Counter[str] = Counter()
+    tagged: defaultdict[str, set[str]] = defaultdict(set)
+    columns: defaultdict[str, dict[str, tuple[float, ...]]] = defaultdict(dict)
+    for case_id, tags, scores in episodes:
+        tries[case_id] += 1
+        for tag in tags:
+            tagged[tag].add(case_id)
+        for name, value in scores.items():
+            if -_LARGEST < value < _LARGEST:
+                column = columns[name]
+                column[case_id] = (*column.get(case_id, ()), value)
+
+    commonest = sorted(sorted(tagged, key=lambda tag: (-len(tagged[tag]), tag))[:_MOST_TAGS])
+    tag_tries = {tag: sum(map(tries.__getitem__, tagged[tag])) for tag in commonest}
+    all_tries = tries.total()
+    summary = Summary(scores={}, by_tag={tag: {} for tag in commonest})
+    for name, column in sorted(columns.items()):
+        cases = Counter(column.values())
+        bounded = name not in _COUNTS and all(0 <= value <= 1 for value in chain.from_iterable(cases))
+        summary.scores[name] = _summarize_score(cases, all_tries, bounded)
+        for tag in commonest:
+            if cases := Counter(filter(None, map(column.get, tagged[tag]))):
+                summary.by_tag[tag][name] = _summarize_score(cases, tag_tries[tag], bounded)
+    return summary
+
+
+def _summarize_score(cases: Mapping[tuple[float, ...], int], episodes: int, bounded: bool) -> ScoreSummary:
+    """`cases` counts the cases by their repeats' scores: most runs have only a few distinct ones."""
+    case_means: list[float] = []
+    for repeats, alike in cases.items():
+        case_means += [fsum(repeats) / len(repeats)] * alike
+    count = sum(len(repeats) * alike for repeats, alike in cases.items())
+    summary = ScoreSummary(mean=fsum(case_means) / len(case_means), count=count, missing=episodes - count)
+    if bounded:
+        summary.lower, summary.upper = _interval(case_means, summary.mean, 0.0, 1.0)
+        summary.histogram = _histogram(cases)
+        summary.pass_at_k, summary.pass_hat_k = _pass_rates(cases)
+    elif len(case_means) > 1:
+        # With no known limits, allow for values twice as far from the mean as any seen.
+        least, most = min(case_means), max(case_means)
+        floor = 0.0 if least >= 0 else least - max(summary.mean - least, 1)
+        ceiling = most + max(most - summary.mean, 1)
+        summary.lower, summary.upper = _interval(case_means, summary.mean, floor, ceiling)
+    return summary
+
+
+def _interval(values: Sequence[float], mean: float, floor: float, ceiling: float) -> tuple[float, float]:
+    """Wilson's score interval, extended from passes and failures to any values between two limits.
+
+    Each end is tested with the variance that the sample would have if enough of it moved to that limit
+    to put the mean there. So the interval keeps its width when every value is the same.
+    """
+    variance = fsum([(value - mean) ** 2 for value in values]) / len(values)
+    weight = _Z_SQUARED / len(values)
+
+    def reach(room: float) -> float:
+        """Solves d² = weight × (1 − d/room) × (variance + d × room) for d."""
+        if room <= 0:
+            return 0.0
+        half = weight * (room - variance / room) / 2
+        return (half + sqrt(half * half + (1 + weight) * weight * variance)) / (1 + weight)
+
+    return max(mean - reach(mean - floor), floor), min(mean + reach(ceiling - mean), ceiling)
+
+
+def _histogram(cases: Mapping[tuple[float, ...], int]) -> list[int]:
+    bins = [0] * _BINS
+    for repeats, alike in cases.items():
+        for value in repeats:
+            bins[min(int(value * _BINS + 1e-9), _BINS - 1)] += alike  # 0.7 + 0.1 belongs with 0.8
+    return bins
+
+
+def _pass_rates(
+    cases: Mapping[tuple[float, ...], int],
+) -> tuple[dict[int, float], dict[int, float]] | tuple[None, None]:
+    """Unbiased estimates of pass@k and pass^k, up to the number of scored repeats that every case has."""
+    most = min(map(len, cases))
+    if most < 2:
+        return None, None
+    outcomes: Counter[tuple[int, int]] = Counter()
+    for repeats, alike in cases.items():
+        outcomes[len(repeats), repeats.count(1.0)] += alike
+
+    def chance_that_all(k: int, *, passed: bool) -> float:
+        chances = (
+            comb(passes if passed else tries - passes, k) / comb(tries, k) * alike
+            for (tries, passes), alike in outcomes.items()
+        )
+        return fsum(chances) / outcomes.total()
+
+    ks = [k for k in range(1, most + 1) if k <= 10 or k in (16, 20, 32, 50, 64, 100, most)]
+    return (
+        {k: 1 - chance_that_all(k, passed=False) for k in ks},
+        {k: chance_that_all(k, passed=True) for k in ks},
+    )
