@@ -1,0 +1,62 @@
+"""The trajectory metrics: what an episode's calls show without asking a judge."""
+
+from collections.abc import Sequence
+from itertools import groupby, pairwise
+
+from sluicegate.core.action_check import action_problem, canonical
+from sluicegate.core.case import Case
+from sluicegate.core.environment import ActionSpec
+from sluicegate.core.paths import REFERENCE_PATH, edit_distance, listed_actions
+from sluicegate.core.trajectory import Step
+
+__all__ = [
+    "CALL_METRICS",
+    "METRICS_VERSION",
+    "PATH_METRICS",
+    "TRAJECTORY",
+    "action_problem",
+    "trajectory_metrics",
+    "trajectory_score",
+]
+
+METRICS_VERSION = "1"
+TRAJECTORY = "trajectory"
+CALL_METRICS = ("valid_actions", "error_recovery", "repeated_actions", "loops", "distinct_results")
+PATH_METRICS = ("path_distance", "path_efficiency")
+
+_LOOP_LENGTH = 3
+
+
+def trajectory_metrics(steps: Sequence[Step], actions: Sequence[ActionSpec], case: Case) -> dict[str, float]:
+    """`CALL_METRICS`, with `PATH_METRICS` if the case has a reference path. Empty without actions."""
+    if not actions:
+        return {}
+    count = len(steps)
+    calls = [(step.action.name, canonical(step.action.arguments)) for step in steps]
+    failed = [step.error is not None for step in steps]
+    valid = sum(action_problem(step.action, actions) is None for step in steps)
+    recovered = sum(this and not following for this, following in pairwise(failed))
+    metrics = {
+        "valid_actions": valid / count if count else 1.0,
+        "error_recovery": recovered / sum(failed) if any(failed) else 1.0,
+        "repeated_actions": (count - len(set(calls))) / count if count else 0.0,
+        "loops": float(sum(len(list(streak)) >= _LOOP_LENGTH for _, streak in groupby(calls))),
+        "distinct_results": len({canonical(step.observation) for step in steps}) / count if count else 0.0,
+    }
+    if reference := listed_actions(case, REFERENCE_PATH):
+        metrics["path_distance"] = float(edit_distance([name for name, _ in calls], reference))
+        metrics["path_efficiency"] = len(reference) / count if count else 0.0
+    return metrics
+
+
+def trajectory_score(
+    *,
+    valid_actions: float,
+    error_recovery: float,
+    repeated_actions: float,
+    loops: float,
+    judged: Sequence[float] = (),
+) -> float:
+    """The composite in [0, 1]. `judged` holds the built-in rubric's overall, IASA and EGS."""
+    mean = (valid_actions + error_recovery + sum(judged)) / (2 + len(judged))
+    return min(1.0, max(0.0, mean - 0.2 * repeated_actions - 0.1 * loops))

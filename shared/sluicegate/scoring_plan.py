@@ -1,0 +1,179 @@
+"""Works out which scores a run will produce, and refuses scorers that can't work, before anything is spent."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from pydantic import BaseModel, ValidationError
+
+from sluicegate.core.case import Case
+from sluicegate.core.environment import Environment
+from sluicegate.core.errors import InvalidInput, unknown_name
+from sluicegate.core.matches import MATCH_VERSION, check_targets
+from sluicegate.core.metrics import CALL_METRICS, METRICS_VERSION, PATH_METRICS, TRAJECTORY
+from sluicegate.core.paths import (
+    FORBIDDEN_ACTIONS,
+    PATH_VERSION,
+    REFERENCE_PATH,
+    REQUIRED_ACTIONS,
+    listed_actions,
+)
+from sluicegate.core.rubrics import JUDGE_VERSION, MOST_CALLS_PER_JUDGE
+from sluicegate.core.trajectory import Scorer
+from sluicegate.core.values import JsonObject, Spec
+from sluicegate.envs.answer import AnswerOptions
+from sluicegate.specs.agent import Agent
+from sluicegate.specs.problems import invalid_input
+from sluicegate.specs.scorers import JudgeSpec, MatchSpec, PathSpec, PythonScorerSpec, ScorerSpec
+
+_RESERVED = {"task", "check", TRAJECTORY, *CALL_METRICS, *PATH_METRICS}
+_GATEABLE_METRICS = {"valid_actions", "error_recovery", "distinct_results"}
+
+
+class ScoreSource(BaseModel):
+    """Where a score comes from. Two runs are comparable on a score when its sources are equal."""
+
+    scorer: str
+    version: str
+    settings: JsonObject
+    gateable: bool
+    """The score lies in [0, 1], and higher is better."""
+
+
+def plan_scoring(
+    scorers: Sequence[ScorerSpec],
+    environment: type[Environment],
+    options: Spec,
+    cases: Sequence[Case],
+    installed: Mapping[str, type[Scorer]],
+) -> dict[str, ScoreSource]:
+    """Every score that the run will produce, apart from the environment's `check.*`."""
+    plan = _free_scores(environment, options, cases)
+    for position, spec in enumerate(scorers):
+        field = f"scorers.{position}"
+        if spec.name in _RESERVED or spec.name.startswith("check."):
+            raise InvalidInput(f"{spec.name!r} is reserved for a built-in score", field=f"{field}.name")
+        source = _source(spec, field, environment, cases, installed)
+        for name in _score_names(spec):
+            if name in plan:
+                message = f"two scorers produce {name!r}; give each its own name"
+                raise InvalidInput(message, field=f"{field}.name")
+            plan[name] = source
+        if isinstance(spec, JudgeSpec) and spec.is_built_in:
+            if TRAJECTORY in plan and plan[TRAJECTORY].settings:
+                raise InvalidInput("only one judge may use the trajectory rubric", field=f"{field}.rubric")
+            plan[TRAJECTORY] = _metric(TRAJECTORY, judge=source.settings, judge_version=source.version)
+    if not plan:
+        raise InvalidInput("with match 'none' the run would have no score; add a scorer", field="scorers")
+    return plan
+
+
+def judge_agents(scorers: Sequence[ScorerSpec]) -> list[Agent]:
+    """The agent of each judge, in order."""
+    return [spec.agent for spec in scorers if isinstance(spec, JudgeSpec)]
+
+
+def most_judge_calls(scorers: Sequence[ScorerSpec]) -> int:
+    """The most judge calls that one attempt at an episode can make."""
+    return MOST_CALLS_PER_JUDGE * len(judge_agents(scorers))
+
+
+def _has_actions(environment: type[Environment]) -> bool:
+    # An OpenEnv server describes its actions only once it is reached.
+    return bool(environment.actions) or environment.name == "openenv"
+
+
+def _metric(name: str, **settings: object) -> ScoreSource:
+    gateable = name == TRAJECTORY or name in _GATEABLE_METRICS
+    return ScoreSource(scorer="metrics", version=METRICS_VERSION, settings=settings, gateable=gateable)
+
+
+def _free_scores(
+    environment: type[Environment], options: Spec, cases: Sequence[Case]
+) -> dict[str, ScoreSource]:
+    plan = {}
+    if not (isinstance(options, AnswerOptions) and options.match == "none"):
+        plan["task"] = ScoreSource(
+            scorer=environment.name, version=environment.version, settings=_settings(options), gateable=True
+        )
+    if _has_actions(environment):
+        path_metrics = PATH_METRICS if _check_listed(cases, REFERENCE_PATH, environment) else ()
+        plan |= {name: _metric(name) for name in (TRAJECTORY, *CALL_METRICS, *path_metrics)}
+    return plan
+
+
+def _score_names(spec: ScorerSpec) -> list[str]:
+    criteria = spec.full_rubric.criteria if isinstance(spec, JudgeSpec) else []
+    return [spec.name, *(f"{spec.name}.{criterion.name}" for criterion in criteria)]
+
+
+def _settings(spec: Spec) -> JsonObject:
+    # Leaving out what is unset keeps stored runs comparable when an optional field is added.
+    return spec.model_dump(mode="json", exclude_none=True)
+
+
+def _source(
+    spec: ScorerSpec,
+    field: str,
+    environment: type[Environment],
+    cases: Sequence[Case],
+    installed: Mapping[str, type[Scorer]],
+) -> ScoreSource:
+    if isinstance(spec, PythonScorerSpec):
+        return _python_source(spec, field, installed)
+    settings = _settings(spec)
+    del settings["type"], settings["name"]
+    if isinstance(spec, MatchSpec):
+        check_targets(cases, spec.match, spec)
+        version = MATCH_VERSION
+    elif isinstance(spec, PathSpec):
+        _check_path(spec, field, environment, cases)
+        version = PATH_VERSION
+    else:
+        for no_effect_on_grades in ("api_key_env", "price", "actions"):
+            settings["agent"].pop(no_effect_on_grades, None)
+        version = JUDGE_VERSION
+    return ScoreSource(scorer=spec.type, version=version, settings=settings, gateable=True)
+
+
+def _python_source(spec: PythonScorerSpec, field: str, installed: Mapping[str, type[Scorer]]) -> ScoreSource:
+    if spec.name not in installed:
+        problem = unknown_name("Python scorer", spec.name, installed)
+        raise InvalidInput(
+            f"{problem}; built-in scorers take a type: judge, match or path", field=f"{field}.name"
+        )
+    scorer = installed[spec.name]
+    try:
+        options = scorer.Options.model_validate(spec.options)
+    except ValidationError as error:
+        raise invalid_input(error, under=f"{field}.options") from None
+    return ScoreSource(scorer=spec.type, version=scorer.version, settings=_settings(options), gateable=True)
+
+
+def _check_path(spec: PathSpec, field: str, environment: type[Environment], cases: Sequence[Case]) -> None:
+    if not _has_actions(environment):
+        raise InvalidInput(f"the {environment.name} environment has no actions to check", field=field)
+    for key, names in (("required", spec.required), ("forbidden", spec.forbidden)):
+        if problem := _unknown_action(names, environment):
+            raise InvalidInput(problem, field=f"{field}.{key}")
+    per_case = [_check_listed(cases, key, environment) for key in (REQUIRED_ACTIONS, FORBIDDEN_ACTIONS)]
+    if not (spec.required or spec.forbidden or any(per_case)):
+        raise InvalidInput(
+            f"nothing to check; set `required` or `forbidden`, or give cases {REQUIRED_ACTIONS} or "
+            f"{FORBIDDEN_ACTIONS} in their metadata",
+            field=field,
+        )
+
+
+def _check_listed(cases: Sequence[Case], key: str, environment: type[Environment]) -> bool:
+    """Refuse unknown actions under a metadata key, and say whether any case lists some."""
+    used = False
+    for case in cases:
+        if names := listed_actions(case, key):
+            used = True
+            if problem := _unknown_action(names, environment):
+                raise InvalidInput(f"case {case.id!r}, metadata.{key}: {problem}", field="cases")
+    return used
+
+
+def _unknown_action(names: Iterable[str], environment: type[Environment]) -> str | None:
+    known = {action.name for action in environment.actions}
+    return next((unknown_name("action", name, known) for name in names if known and name not in known), None)

@@ -1,0 +1,108 @@
+"""The scorers that a request may add to the environment's own scores."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, StringConstraints, ValidationError, model_validator
+
+from sluicegate.core.errors import unknown_name
+from sluicegate.core.matches import Extraction, Match
+from sluicegate.core.paths import split_names
+from sluicegate.core.rubrics import TRAJECTORY_RUBRIC, Rubric, RubricOrName
+from sluicegate.core.values import JsonObject, Name, Spec
+from sluicegate.specs.agent import AgentOrModel
+
+_ActionNames = Annotated[
+    list[Annotated[str, StringConstraints(min_length=1, max_length=200)]],
+    Field(max_length=1_000),
+    BeforeValidator(split_names, json_schema_input_type=list[str] | str),
+]
+
+
+class JudgeSpec(Spec):
+    """A model grades the transcript. Gives the score `NAME`, and `NAME.criterion` for each criterion."""
+
+    type: Literal["judge"] = "judge"
+    name: Name = "judge"
+    agent: AgentOrModel
+    rubric: RubricOrName = "trajectory"
+    """`trajectory` for the built-in rubric, a question, criteria, or `{criteria, scale, instructions}`."""
+
+    @property
+    def is_built_in(self) -> bool:
+        return isinstance(self.rubric, str)
+
+    @property
+    def full_rubric(self) -> Rubric:
+        return TRAJECTORY_RUBRIC if isinstance(self.rubric, str) else self.rubric
+
+
+class PathSpec(Spec):
+    """Checks which actions were taken. A case adds its own `required_actions` and `forbidden_actions`."""
+
+    type: Literal["path"] = "path"
+    name: Name = "path"
+    required: _ActionNames = Field(default_factory=list)
+    """Actions that must succeed."""
+    forbidden: _ActionNames = Field(default_factory=list)
+    """Actions that must not be tried."""
+    ordered: bool = False
+    """Whether the required actions must come in this order. Others may come between them."""
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if both := set(self.required) & set(self.forbidden):
+            raise ValueError(f"{min(both)!r} is both required and forbidden")
+        return self
+
+
+class MatchSpec(Extraction):
+    """Compares the last reply with the case's target."""
+
+    type: Literal["match"] = "match"
+    name: Name = "match"
+    match: Match = "exact"
+
+
+class PythonScorerSpec(Spec):
+    """A `Scorer` subclass that the operator installed. A plain string stands for its name."""
+
+    type: Literal["python"] = "python"
+    name: Name
+    options: JsonObject = Field(default_factory=dict)
+
+
+_AnyScorer = JudgeSpec | PathSpec | MatchSpec | PythonScorerSpec
+_TYPES: dict[str, type[Spec]] = {
+    "judge": JudgeSpec,
+    "path": PathSpec,
+    "match": MatchSpec,
+    "python": PythonScorerSpec,
+}
+
+
+def _scorer_of_its_type(value: Any) -> Any:
+    # Choosing the class here keeps the union's tag out of an error's field: scorers.0.agent.
+    if isinstance(value, _AnyScorer):
+        return value
+    if isinstance(value, str):
+        return PythonScorerSpec(name=value)
+    if not isinstance(value, dict):
+        raise ValueError("a scorer is an object with a `type`, or the name of an installed scorer")
+    kind = value.get("type")
+    if isinstance(kind, str) and kind in _TYPES:
+        return _TYPES[kind].model_validate(value)
+    problem = (
+        f"a scorer needs a type; choose from {', '.join(sorted(_TYPES))}"
+        if kind is None
+        else unknown_name("scorer type", kind, _TYPES)
+    )
+    raise ValidationError.from_exception_data(
+        "scorer", [{"type": "value_error", "loc": ("type",), "input": kind, "ctx": {"error": problem}}]
+    )
+
+
+ScorerSpec = Annotated[
+    _AnyScorer,
+    Field(discriminator="type"),
+    BeforeValidator(_scorer_of_its_type, json_schema_input_type=_AnyScorer | str),
+]
