@@ -1,0 +1,52 @@
+# Each target sets up what it needs in .venv, from the hashed pins in requirements/.
+
+# The first of these that is new enough; or name one, as in `make demo PYTHON=python3.12`.
+PYTHON ?= python3 python3.13 python3.12 python3.11
+PYTEST_ARGS ?= --numprocesses 2
+
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header \
+	--no-annotate $(PINS_ARGS)
+
+.PHONY: demo test lint pins
+.NOTPARALLEL:
+
+demo: .venv/has-runtime .venv/has-project
+	$(BIN)/sluicegate demo
+
+test: .venv/has-dev .venv/has-project
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest $(PYTEST_ARGS)
+
+lint: .venv/has-dev .venv/has-project
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Keeps the versions already pinned, unless given PINS_ARGS=--upgrade. The files agree on every version.
+pins: .venv/has-uv
+	$(COMPILE) pyproject.toml requirements/build.in --all-extras --constraint requirements/constraints.in \
+		-o requirements/dev.txt
+	$(COMPILE) pyproject.toml --constraint requirements/dev.txt -o requirements/runtime.txt
+	$(COMPILE) requirements/build.in --constraint requirements/dev.txt -o requirements/build.txt
+	$(COMPILE) requirements/uv.in -o requirements/uv.txt
+
+.venv/created:
+	@for python in $(PYTHON); do \
+		if "$$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then \
+			"$$python" -m venv .venv && touch $@; exit; \
+		fi; \
+	done; \
+	echo "sluicegate needs Python 3.11 or newer (tried: $(PYTHON)). Name one with PYTHON=/path/to/python." >&2; \
+	exit 1
+
+.venv/has-%: requirements/%.txt .venv/created
+	@echo "Installing $< into .venv"
+	@$(PIP) --require-hashes --no-deps --requirement $<
+	@touch $@
+
+# No build isolation, which would fetch an unpinned build backend.
+.venv/has-project: pyproject.toml .venv/has-build
+	@$(PIP) --no-deps --no-build-isolation --editable .
+	@touch $@
