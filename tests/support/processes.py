@@ -13,7 +13,7 @@ from collections.abc import Callable
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any, Self, TypeVar
-from urllib.request import ProxyHandler, build_opener
+from urllib.request import ProxyHandler, Request, build_opener
 
 T = TypeVar("T")
 
@@ -62,7 +62,7 @@ def wait_until(predicate: Callable[[], T | None], timeout: float = 30) -> T:
     return result
 
 
-def answers(url: str) -> bool:
+def answers(url: str | Request) -> bool:
     """Whether a GET of this local URL succeeds."""
     try:
         with open_local(url, timeout=5):
