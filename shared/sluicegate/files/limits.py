@@ -1,0 +1,20 @@
+"""How much a file may hold. Each limit lies well above real use; docs/cases.md lists them."""
+
+MIB = 1024 * 1024
+
+MAX_UPLOAD_BYTES = 128 * MIB
+"""An upload, and any file that is read whole. A local audit log is streamed, and may be any size."""
+MAX_CASES = 200_000
+MAX_ROWS = 2_000_000
+"""Rows of a results file, and of any table counting the blank ones."""
+MAX_CELL_CHARS = 5_000_000
+"""One cell, or one text in JSON or YAML."""
+MAX_NESTING = 64
+MAX_ALIAS_BYTES = 128 * MIB
+"""What YAML aliases may add to a document once they are written out."""
+MAX_UNZIPPED_BYTES = 512 * MIB
+MAX_SHEET_CELLS = 20_000_000
+"""The rectangle from A1 to a sheet's last value."""
+MAX_WORKBOOK_MEMORY_BYTES = 2048 * MIB
+MAX_WORKBOOK_SECONDS = 120
+MAX_LOG_LINE_CHARS = 32_000_000

@@ -1,0 +1,74 @@
+"""How to import a case file, and what came of it."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field, field_validator, model_validator
+
+from sluicegate.core.values import Spec
+from sluicegate.files.limits import MAX_CASES
+
+Format = Literal["csv", "tsv", "xlsx", "json", "jsonl", "yaml", "audit"]
+
+
+class ImportOptions(Spec):
+    """Most files need none of these."""
+
+    format: Literal["auto", Format] = "auto"
+    """`auto` goes by the content. `xlsx` stands for every kind of workbook."""
+    input_column: str | None = None
+    target_column: str | None = None
+    id_column: str | None = None
+    sheet: str | None = None
+    """The sheet to read, where several hold cases."""
+    encoding: str | None = None
+    """Such as cp1251, for text that isn't Unicode."""
+    min_cases: int | None = Field(default=None, ge=1, le=MAX_CASES)
+    """Fewer is an error. Left out: 20 for an audit log, else 1."""
+    max_cases: int | None = Field(default=None, ge=1, le=MAX_CASES)
+    """More are sampled down to this. Left out: 200 for an audit log, else all."""
+    seed: int = 0
+    """Picks the sample."""
+    all_verdicts: bool = False
+    """Audit logs: also keep rejections that completed cleanly."""
+    passing_verdicts: list[str] = ["PASS", "APPROVE", "COMPLETE"]
+    """Audit logs: the verdicts that pass, in any letter case. An item may list several, with commas."""
+
+    @field_validator("passing_verdicts")
+    @classmethod
+    def _split_verdicts(cls, items: list[str]) -> list[str]:
+        verdicts = [part.strip() for item in items for part in item.split(",") if part.strip()]
+        if not verdicts:
+            raise ValueError("name at least one verdict")
+        return verdicts
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            if name is not None:
+                b"text".decode(name, "replace")
+        except (LookupError, ValueError):
+            raise ValueError(f"unknown encoding {name!r}; use a name such as utf-8 or cp1252") from None
+        return name
+
+    @model_validator(mode="after")
+    def _bounds_in_order(self) -> Self:
+        if self.min_cases and self.max_cases and self.min_cases > self.max_cases:
+            raise ValueError(f"min_cases ({self.min_cases}) is above max_cases ({self.max_cases})")
+        return self
+
+
+class ImportReport(BaseModel):
+    """What an import kept, what it left out, and what its user should check."""
+
+    format: Format
+    columns: dict[str, str] = Field(default_factory=dict)
+    """The file's column for each of `id`, `input` and `target` that it has."""
+    kept: int = 0
+    skipped: dict[str, int] = Field(default_factory=dict)
+    """Counts by cause."""
+    warnings: list[str] = Field(default_factory=list)
+
+    def skip(self, cause: str, count: int = 1) -> None:
+        if count:
+            self.skipped[cause] = self.skipped.get(cause, 0) + count
