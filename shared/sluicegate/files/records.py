@@ -1,0 +1,153 @@
+"""Reads a file of any format as records: one object for each row or item."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+from sluicegate.core.case import Case
+from sluicegate.core.errors import InvalidInput
+from sluicegate.files.columns import plain
+from sluicegate.files.delimited import delimited_rows, find_separator
+from sluicegate.files.documents import YAML_SUFFIXES
+from sluicegate.files.json_text import checked, json_values, looks_like_json
+from sluicegate.files.options import ImportOptions, ImportReport
+from sluicegate.files.source import shown
+from sluicegate.files.tables import Record, table_records
+from sluicegate.files.text import decode
+from sluicegate.files.workbook import is_workbook, workbook_rows
+
+_YAML_START = re.compile(r"""(?:\s|#.*)*+(?:(-\s|---\s|%YAML)|[\[\s]*+\{|["']?[\w .-]+["']?:\s)""")
+_MARKUP_START = re.compile(r"\s*<(?:\?xml|!doctype|html|table)", re.IGNORECASE)
+_LIST_KEYS = {
+    "cases",
+    "results",
+    "data",
+    "examples",
+    "samples",
+    "items",
+    "rows",
+    "records",
+    "tests",
+    "questions",
+}
+
+
+@dataclass
+class Records:
+    rows: list[Record]
+    report: ImportReport
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(column for _, record in self.rows for column in record))
+
+    @property
+    def from_table(self) -> bool:
+        """Whether every value is a cell's text, with no type of its own."""
+        return self.report.format in ("csv", "tsv", "xlsx")
+
+
+def read_records(
+    data: bytes, name: str, options: ImportOptions, *, names: Collection[str], limit: int
+) -> Records:
+    """`names` are the columns to expect, which tell the header, the separator and the sheet."""
+    if is_workbook(data):
+        report = ImportReport(format="xlsx")
+        rows = workbook_rows(data, names, options.sheet, report)
+        return _collect(table_records(rows, names, report), report, limit)
+    if options.format == "xlsx" or options.sheet:
+        raise InvalidInput("the file isn't a workbook; leave out --format xlsx and --sheet")
+    text, warnings = decode(data, options.encoding)
+    if not text or text.isspace():
+        raise InvalidInput("the file is empty")
+    if _MARKUP_START.match(text):
+        raise InvalidInput("the file is HTML or XML; save it as xlsx or CSV")
+    records = _read_text(text, options.format, name.lower().endswith(YAML_SUFFIXES), names, limit)
+    records.report.warnings[:0] = warnings
+    return records
+
+
+def _read_text(text: str, given: str, named_yaml: bool, names: Collection[str], limit: int) -> Records:
+    auto = given == "auto"
+    if given in ("json", "jsonl") or (auto and looks_like_json(text)):
+        try:
+            report = ImportReport(format="json")
+            return _collect(_items(json_values(text), report), report, limit)
+        except InvalidInput:
+            if not (auto and named_yaml):
+                raise
+    separator, header = find_separator(text, names, "\t" if given == "tsv" else ",")
+    start = _YAML_START.match(text)
+    if given == "yaml" or (auto and (start or (named_yaml and not header.known))):
+        from sluicegate.files.yaml_text import yaml_values
+
+        try:
+            report = ImportReport(format="yaml")
+            return _collect(_items(yaml_values(text), report), report, limit)
+        except InvalidInput:
+            # A title above a table, such as `Exported: today`, looks like YAML too.
+            if not (auto and header.known and start and not start[1]):
+                raise
+    report = ImportReport(format="tsv" if separator == "\t" else "csv")
+    return _collect(table_records(delimited_rows(text, separator), names, report), report, limit)
+
+
+def _collect(records: Iterable[Record], report: ImportReport, limit: int) -> Records:
+    rows = list(islice(records, limit + 1))
+    if len(rows) > limit:
+        raise InvalidInput(f"the file has more than the limit of {limit:,} rows")
+    for position, (place, record) in enumerate(rows):
+        try:
+            rows[position] = place, checked(record)
+        except InvalidInput as error:
+            raise InvalidInput(f"{place}: {error}") from None
+    return Records(rows, report)
+
+
+def _items(values: Iterator[tuple[int, Any]], report: ImportReport) -> Iterator[Record]:
+    first = list(islice(values, 2))
+    items: Iterable[tuple[str, Any]]
+    if len(first) == 1 and (inner := _list_in(first[0][1])) is not None:
+        items = ((f"item {number}", item) for number, item in enumerate(inner, 1))
+    else:
+        items = ((f"line {line}", value) for line, value in chain(first, values))
+        if report.format == "json":
+            report.format = "jsonl"
+    for place, item in items:
+        if not isinstance(item, dict):
+            raise InvalidInput(f"{place}: expected an object with named fields, not {shown(item)}")
+        yield place, item
+
+
+def _list_in(document: Any) -> list[Any] | None:
+    """The rows of a document, or None if it is a row itself."""
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else None
+    lists = [
+        value
+        for key, value in document.items()
+        if plain(key) in _LIST_KEYS and isinstance(value, list) and all(isinstance(v, dict) for v in value)
+    ]
+    if len(lists) == 1:
+        return lists[0]
+    if len(document) < 2 or (document.keys() <= Case.model_fields.keys() and not _is_indexed(document)):
+        return None
+    # pandas and Hugging Face datasets write a table column by column.
+    columns = list(document.values())
+    if _is_indexed(document):
+        return [{key: column[index] for key, column in document.items()} for index in columns[0]]
+    if all(isinstance(column, list) and len(column) == len(columns[0]) for column in columns):
+        return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
+    return None
+
+
+def _is_indexed(document: dict[str, Any]) -> bool:
+    first, *others = document.values()
+    return (
+        isinstance(first, dict)
+        and bool(first)
+        and all(index.isdigit() for index in first)
+        and all(isinstance(column, dict) and column.keys() == first.keys() for column in others)
+    )

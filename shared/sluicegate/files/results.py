@@ -1,0 +1,198 @@
+"""Reads the scores that another tool recorded, to be a side of a gate."""
+
+import math
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from sluicegate.core.errors import InvalidInput
+from sluicegate.core.values import JsonObject
+from sluicegate.files import columns as known
+from sluicegate.files.columns import as_id, as_tags, find_column, plain, split_prefix
+from sluicegate.files.json_text import json_or_text
+from sluicegate.files.limits import MAX_ROWS
+from sluicegate.files.options import ImportOptions
+from sluicegate.files.records import read_records
+from sluicegate.files.source import at, listed, opened, read_whole, shown
+from sluicegate.files.tables import Record
+
+_ID_NAMES = (("case_id",), ("case", "sample_id", "doc_id", "question_id", "example_id", "test_id"), ("id",))
+_TASK_NAMES = {"score", "correct", "is_correct", "pass", "passed", "success"}
+_METRIC_NAMES = ("metric", "metric_name", "scorer", "score_name")
+_REPEAT_NAMES = ("repeat", "epoch", "trial")
+_EXPORT_COLUMNS = ["episode_id", "case_id", "repeat", "status", "stop_reason", "total_reward"]
+_NOT_SCORES = {*_EXPORT_COLUMNS, *_REPEAT_NAMES, *known.TAG_NAMES, "model", "agent", "seed", "index", "error"}
+_TEXT_COLUMN = re.compile(
+    r"(?:^|_)(?:id|input|question|prompt|target|answer|expected|truth|label|output|prediction|response)$|^column_\d+$"
+)
+_HEADER_NAMES = known.flat(_ID_NAMES) | _TASK_NAMES | {*_METRIC_NAMES, "task", "scores", "value"}
+
+_BLANKS = {"", "-", "nan", "na", "n/a", "#n/a", "null", "none"}
+_WORDS = {
+    **dict.fromkeys(("true", "yes", "pass", "passed", "correct", "wahr", "vrai", "verdadero"), 1.0),
+    **dict.fromkeys(("false", "no", "fail", "failed", "incorrect", "falsch", "faux", "falso"), 0.0),
+}
+_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}  # Inspect AI's
+_NUMBER = re.compile(r"([-+]?(?:[0-9]+(?:[.,][0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?)\s?(%?)")
+_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+
+
+def read_results(path: Path) -> list[JsonObject]:
+    """One `{case_id, scores, tags?}` for each episode. A blank score is left out, and is never 0."""
+    with opened(path, str(path)) as stream:
+        records = read_records(
+            read_whole(stream), path.name, ImportOptions(), names=_HEADER_NAMES, limit=MAX_ROWS
+        )
+        rows, columns = records.rows, records.columns
+        if not rows:
+            raise InvalidInput("the file has no results")
+        id_column = find_column(columns, _ID_NAMES, "case id", "name the right one case_id")
+        if id_column is None:
+            raise InvalidInput(f"no case_id column among {listed(columns)}")
+        by_name = {plain(column): column for column in columns}
+        _refuse_several_models(rows, by_name)
+        long = _long_columns(rows, by_name)
+        scores = _long_scores(rows, *long) if long else _wide_scores(rows, columns, id_column)
+        if not any(scores):
+            raise InvalidInput(f"no scores among {listed(columns)}; a score is a number, or true or false")
+        results = []
+        for (place, record), row_scores in zip(rows, scores, strict=True):
+            with at(place):
+                results.append(_result(record, id_column, row_scores))
+        return _name_task(_gather(results, rows, long[0], by_name) if long else results)
+
+
+def _result(record: JsonObject, id_column: str, scores: dict[str, float]) -> JsonObject:
+    case_id = as_id(record.get(id_column))
+    if not case_id:
+        raise InvalidInput(f"the case id ({shown(id_column)}) is blank")
+    tags = [tag for key, value in record.items() if plain(key) in known.TAG_NAMES for tag in as_tags(value)]
+    return {"case_id": case_id, "scores": scores} | ({"tags": tags} if tags else {})
+
+
+def _refuse_several_models(rows: list[Record], by_name: dict[str, str]) -> None:
+    """Their rows would be averaged as if they were repeats."""
+    for column in filter(None, map(by_name.get, ("model", "model_name", "agent"))):
+        models = list(dict.fromkeys(str(record[column]) for _, record in rows if record.get(column)))
+        if len(models) > 1:
+            raise InvalidInput(
+                f"the column {shown(column)} names {listed(models)}; give each side its own file"
+            )
+
+
+def _long_columns(rows: list[Record], by_name: dict[str, str]) -> tuple[str, str] | None:
+    """The columns for a score's name and its value, if there is a row for each score."""
+    pairs = [(name, value) for name in _METRIC_NAMES for value in ("value", "score")]
+    for name, value in [*pairs, ("score", "value"), ("name", "value")]:
+        if name in by_name and value in by_name and not _is_score(rows[0][1].get(by_name[name])):
+            return by_name[name], by_name[value]
+    return None
+
+
+def _long_scores(rows: list[Record], name_column: str, value_column: str) -> list[dict[str, float]]:
+    scores = []
+    for place, record in rows:
+        with at(place):
+            if not (name := record.get(name_column)):
+                raise InvalidInput(f"the score's name ({shown(name_column)}) is blank")
+            scores.append(_numbers({str(name): record.get(value_column)}))
+    return scores
+
+
+def _gather(
+    results: list[JsonObject], rows: list[Record], name_column: str, by_name: dict[str, str]
+) -> list[JsonObject]:
+    """Join a long table's rows into episodes. A score that comes again for a case starts its next repeat."""
+    repeat_columns = [by_name[name] for name in _REPEAT_NAMES if name in by_name]
+    seen: Counter[tuple[str, ...]] = Counter()
+    episodes: dict[tuple[object, ...], JsonObject] = {}
+    for result, (_, record) in zip(results, rows, strict=True):
+        key = (result["case_id"], *(str(record.get(column)) for column in repeat_columns))
+        score = (*key, str(record[name_column]))
+        seen[score] += 1
+        episode = episodes.setdefault((*key, seen[score]), result)
+        episode["scores"] |= result["scores"]
+        if "tags" in result:
+            episode["tags"] = list(dict.fromkeys(episode.get("tags", []) + result["tags"]))
+    return list(episodes.values())
+
+
+def _wide_scores(rows: list[Record], columns: list[str], id_column: str) -> list[dict[str, float]]:
+    nested = [column for column in columns if split_prefix(column)[0] == "scores"]
+    if [plain(column) for column in columns[: len(_EXPORT_COLUMNS)]] == _EXPORT_COLUMNS:
+        chosen = nested or columns[len(_EXPORT_COLUMNS) :]
+    else:
+        chosen = nested or _score_columns(rows, [column for column in columns if column != id_column])
+    names = {column: split_prefix(column)[1] if nested else column for column in chosen}
+    scores = []
+    for place, record in rows:
+        with at(place):
+            values: JsonObject = {}
+            for column, value in record.items():
+                if column in names:
+                    values |= {names[column]: value} if names[column] else _score_object(value)
+            scores.append(_numbers(values))
+    return scores
+
+
+def _score_object(value: Any) -> JsonObject:
+    parsed = json_or_text(value) if isinstance(value, str) else value
+    if parsed not in (None, "") and not isinstance(parsed, dict):
+        raise InvalidInput(f"scores must be an object of names and numbers, not {shown(value)}")
+    return parsed or {}
+
+
+def _score_columns(rows: list[Record], columns: list[str]) -> list[str]:
+    """Those in which at least half of the values are scores. The other values are then errors."""
+    balance: dict[str, int] = {}
+    candidates = {c for c in columns if plain(c) not in _NOT_SCORES and not _TEXT_COLUMN.search(plain(c))}
+    for _, record in rows:
+        for column, value in record.items():
+            if column in candidates and not _is_blank(value):
+                balance[column] = balance.get(column, 0) + (1 if _is_score(value) else -1)
+    return [column for column in columns if balance.get(column, -1) >= 0 or plain(column) in _TASK_NAMES]
+
+
+def _name_task(results: list[JsonObject]) -> list[JsonObject]:
+    names = {name for result in results for name in result["scores"]}
+    found = [name for name in names if plain(name) == "task"] or [n for n in names if plain(n) in _TASK_NAMES]
+    if len(found) == 1 and found != ["task"]:
+        for result in results:
+            result["scores"] = {"task" if n == found[0] else n: v for n, v in result["scores"].items()}
+    return results
+
+
+def _numbers(values: JsonObject) -> dict[str, float]:
+    scores = {}
+    for name, given in values.items():
+        # Inspect AI and promptfoo wrap a score with its explanation.
+        value = given.get("value", given.get("score", given)) if isinstance(given, dict) else given
+        if _is_blank(value):
+            continue
+        number = _GRADES.get(value, _number(value)) if isinstance(value, str) else _number(value)
+        if number is None:
+            raise InvalidInput(
+                f"the score {shown(name)} is {shown(value)}; write a number such as 0.5, true, false or nothing"
+            )
+        scores[name] = number
+    return scores
+
+
+def _is_blank(value: object) -> bool:
+    return value is None or (isinstance(value, str) and value.strip().lower() in _BLANKS)
+
+
+def _is_score(value: object) -> bool:
+    return _number(value) is not None
+
+
+def _number(value: object) -> float | None:
+    if not isinstance(value, str):
+        return float(value) if isinstance(value, int | float) else None
+    text = value.strip().lower().replace("−", "-")
+    match = _NUMBER.fullmatch(text)
+    if match is None or _THOUSANDS.fullmatch(text):  # 1,234 has two readings
+        return _WORDS.get(text)
+    number = float(match[1].replace(",", ".")) / (100 if match[2] else 1)
+    return number if math.isfinite(number) else None

@@ -1,0 +1,114 @@
+"""Finds the header among a table's rows, and names each cell below it."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice
+from typing import NamedTuple
+
+from sluicegate.core.errors import InvalidInput
+from sluicegate.core.values import JsonObject
+from sluicegate.files.columns import plain, split_prefix
+from sluicegate.files.limits import MAX_ROWS
+from sluicegate.files.options import ImportReport
+from sluicegate.files.source import shown
+
+HEADER_WITHIN_ROWS = 100
+
+Row = tuple[str, list[str]]
+"""A place such as `row 3`, and its cells."""
+Record = tuple[str, JsonObject]
+"""A place, and its values by column."""
+
+
+class Header(NamedTuple):
+    known: int
+    """How many of its names were recognised."""
+    filled: int
+    position: int
+
+
+def find_header(rows: Iterable[Row], names: Collection[str]) -> Header:
+    """The row with the most of `names`; with none, the first that is wider than a title."""
+    best = fallback = Header(0, 0, 0)
+    filled_above = 0
+    for position, (_, cells) in enumerate(islice(rows, HEADER_WITHIN_ROWS)):
+        filled = [cell for cell in map(_tidy, cells) if cell]
+        known = len({plain(cell) for cell in filled if _is_known(cell, names)})
+        # One known word straight below a row that is as full is data, such as the label `question`.
+        could_be_header = known > 1 or (known == 1 and len(filled) > filled_above)
+        if could_be_header and (
+            known > best.known or (known == best.known and best.filled < 2 <= len(filled))
+        ):
+            best = Header(known, len(filled), position)
+        if fallback.filled < min(len(filled), 2):
+            fallback = Header(0, len(filled), position)
+        filled_above = len(filled)
+    return best if best.known else fallback
+
+
+def table_records(rows: Iterable[Row], names: Collection[str], report: ImportReport) -> Iterator[Record]:
+    rows = iter(rows)
+    head = list(islice(rows, HEADER_WITHIN_ROWS))
+    found = find_header(head, names)
+    if not found.filled:
+        return
+    report.skip("rows above the header", sum(any(map(_tidy, cells)) for _, cells in head[: found.position]))
+    header_place, header_cells = head[found.position]
+    header = _without_blank_end(header_cells)
+    columns = _column_names(header, header_place)
+    unnamed = [column for column, name in zip(columns, header, strict=True) if not name]
+    uneven = []
+    for count, (place, raw) in enumerate(chain(head[found.position + 1 :], rows)):
+        if count >= MAX_ROWS:
+            raise InvalidInput(f"the table has more than the limit of {MAX_ROWS:,} rows")
+        cells = _without_blank_end(raw)
+        if not cells:
+            continue
+        if cells == header:
+            report.skip("repeats of the header")
+            continue
+        if len(cells) > len(header):
+            raise InvalidInput(
+                f"{place} has {len(cells)} cells, but the header ({header_place}) has {len(header)}; "
+                f"name every column, and put quotes around a cell that holds the separator"
+            )
+        if not len(header) <= len(raw) <= len(header_cells):
+            uneven.append(place)
+        record = dict(zip(columns, cells + [""] * (len(raw) - len(cells)), strict=False))
+        yield (
+            place,
+            {key: cell for key, cell in record.items() if cell or key not in unnamed} if unnamed else record,
+        )
+    if uneven:
+        report.warnings.append(
+            f"Rows with more or fewer separators than the header: {len(uneven):,}, starting at {uneven[0]}."
+        )
+
+
+def _is_known(cell: str, names: Collection[str]) -> bool:
+    prefix, rest = split_prefix(cell)
+    return plain(cell) in names or (bool(rest) and prefix in ("params", "scores"))
+
+
+def _column_names(header: list[str], place: str) -> list[str]:
+    columns = [name or f"column {number}" for number, name in enumerate(header, 1)]
+    [(name, count)] = Counter(columns).most_common(1)
+    if count > 1:
+        raise InvalidInput(f"{place}: the header has {count} columns named {shown(name)}; rename one")
+    return columns
+
+
+def _without_blank_end(raw: list[str]) -> list[str]:
+    cells = [_tidy(cell) for cell in raw]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _tidy(cell: str) -> str:
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFC", cell).lstrip("\ufeff")
+    stripped = cell.strip()
+    # In a cell of several lines, such as code, the outer white space may matter.
+    return cell if stripped and "\n" in cell else stripped
