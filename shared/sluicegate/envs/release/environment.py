@@ -8,6 +8,7 @@ from sluicegate.core.errors import Conflict
 from sluicegate.core.values import JsonObject
 from sluicegate.envs.release.classic import CLASSIC_TASKS
 from sluicegate.envs.release.episode import Episode
+from sluicegate.envs.release.generated import family_of, generate
 from sluicegate.envs.release.options import ReleaseOptions, check_params
 
 
@@ -40,8 +41,14 @@ class ReleaseEnvironment(Environment):
 
     @classmethod
     def cases(cls, options: ReleaseOptions) -> Sequence[Case]:
-        tasks = options.tasks or CLASSIC_TASKS.values()
-        return [Case(id=task.name, params={"task_name": task.name}, tags=[task.difficulty]) for task in tasks]
+        tasks = options.tasks or ([] if options.generated else CLASSIC_TASKS.values())
+        named = [
+            Case(id=task.name, params={"task_name": task.name}, tags=[task.difficulty]) for task in tasks
+        ]
+        seeds = range(options.generated or 0)
+        return named + [
+            Case(id=f"seed-{seed}", params={"seed": seed}, tags=[family_of(seed)]) for seed in seeds
+        ]
 
     @classmethod
     def check_cases(cls, options: ReleaseOptions, cases: Sequence[Case]) -> None:
@@ -52,7 +59,12 @@ class ReleaseEnvironment(Environment):
     def reset(self, case: Case) -> JsonObject:
         params, tasks = case.params, self.options.named_tasks()
         check_params(params, tasks, under="params")
-        task = tasks[params.get("task_name") or self.options.task_name or next(iter(tasks))]
+        name, seed = params.get("task_name"), params.get("seed")
+        # A named task wins, because trainers pass a seed to every reset.
+        if name is None and seed is not None:
+            task = generate(seed)
+        else:
+            task = tasks[name or self.options.task_name or next(iter(tasks))]
         self._episode = Episode(
             task,
             max_steps=params.get("max_steps") or self.options.max_steps or task.step_limit(),

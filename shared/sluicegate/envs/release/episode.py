@@ -1,5 +1,7 @@
 """The rules of play: what each action does, what it earns and what the agent sees."""
 
+from math import fsum
+
 from sluicegate.core.environment import Action, Transition
 from sluicegate.core.errors import Conflict, unknown_name
 from sluicegate.core.values import JsonObject
@@ -132,9 +134,7 @@ class Episode:
         widest = self._task.right_channel() if self._task.strict else None
         if widest and CHANNELS.index(self._package[CHANNEL]) < CHANNELS.index(widest):
             return 0.0
-        return round(
-            min(1.0, sum([self._weights[field] for field, ok in self._passing.items() if ok], 0.0)), 2
-        )
+        return round(min(1.0, fsum(self._weights[field] for field, ok in self._passing.items() if ok)), 2)
 
     def _hidden(self) -> bool:
         return self._task.strict and not self._done

@@ -1,6 +1,7 @@
 """A release task as typed data: its documents, its package and the checks on that package."""
 
 from collections import Counter
+from math import fsum
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
@@ -87,7 +88,7 @@ class Task(Spec):
                 raise ValueError(f"{field!r} has {count} checks; a field takes one")
         if self.right_channel() not in (*CHANNELS, None):
             raise ValueError(f"the check on {CHANNEL} needs exact: one of {', '.join(CHANNELS)}")
-        if (total := round(sum(self.weights().values()), 2)) < 1:
+        if (total := round(fsum(self.weights().values()), 2)) < 1:
             raise ValueError(f"the weights add up to {total}, so perfect play can't score 1")
         return self
 
