@@ -1,4 +1,4 @@
-"""Works out which scores a run will produce, and refuses scorers that can't work, before anything is spent."""
+"""Works out which scores a run will produce, and refuses scorers that can't work."""
 
 from collections.abc import Iterable, Mapping, Sequence
 

@@ -8,6 +8,7 @@ _LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(-?\d+)\}\{(\d+)\}")
 _LATEX_SEPARATOR = re.compile(r"(?<=\d)(?:\{,\}|,\\!|\\,|[\u2009\u202f])(?=\d{3})")
 _NUMBER = re.compile(
     r"""
+    (?=[-−–.\d])                                                # passes over other text quickly
     (?P<minus> (?<![0-9A-Za-z)\]%-]) [-−–] \\?[$€£¥₹]? )?       # not the dash in 16-3 or COVID-19
     (?P<value>
         (?<![\d/]) \d++ / [1-9]\d*+ (?![/.,]\d)                 # 3/4, but not a date

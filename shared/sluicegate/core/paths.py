@@ -45,7 +45,7 @@ def edit_distance(taken: Sequence[str], reference: Sequence[str]) -> int:
 def check_path(
     steps: Sequence[Step], case: Case, *, required: Sequence[str], forbidden: Sequence[str], ordered: bool
 ) -> Score:
-    """1 if these rules and the case's own hold. A required action must succeed; a forbidden one only be tried."""
+    """1 if these rules and the case's own hold. A failed call meets no requirement, but can be forbidden."""
     tried = {step.action.name for step in steps}
     succeeded = [step.action.name for step in steps if step.error is None]
     problems = [

@@ -8,7 +8,7 @@ import regex
 from sluicegate.core.errors import EpisodeError, InvalidInput
 
 _MAX_LENGTH = 1_000
-_MAX_UNROLLED_LENGTH = 200_000
+_MAX_UNROLLED_LENGTH = 50_000
 _TIMEOUT_SECONDS = 1.0
 
 _REPEAT = re.compile(r"(?<=(?P<after>.))(?:\+|\{(?P<least>\d+)[,}])", re.DOTALL)
@@ -53,7 +53,7 @@ def last_match(pattern: str, text: str) -> str | None:
         found = compile_pattern(pattern).findall(text, concurrent=True, timeout=_TIMEOUT_SECONDS)
     except (TimeoutError, MemoryError):
         raise EpisodeError(
-            f"the regular expression {pattern[:80]!r} didn't finish within {_TIMEOUT_SECONDS:g} s; simplify it"
+            f"the regular expression {pattern[:80]!r} needs more than {_TIMEOUT_SECONDS:g} s; simplify it"
         ) from None
     for groups in reversed(found):
         if picked := groups if isinstance(groups, str) else next(filter(None, groups), ""):

@@ -121,7 +121,7 @@ TRAJECTORY_RUBRIC = Rubric.model_validate(
             "goal_completion": "The agent achieved what it was asked to do.",
             "valid_sequence": "Each action made sense at the point where it was taken.",
             "step_economy": "The agent took no more steps than the task needed.",
-            "error_recovery": "The agent noticed and corrected its errors. Give the top score if there were none.",
+            "error_recovery": "The agent noticed and corrected its errors, or made none.",
             "first_action": "The first action fits the request.",
             "grounding": "The result rests on what the agent observed, and nothing in it is made up.",
             "overall": "The quality of the whole episode.",

@@ -124,7 +124,7 @@ def _check_template(template: str, cases: Sequence[Case]) -> None:
 
         def lacks_field(case: Case, name: str = name) -> bool:
             value = field_value(case, name)
-            return value is MISSING or (value is case.input and _lacks_input(case))
+            return value is MISSING or (value is not None and value is case.input and _lacks_input(case))
 
         problem = f"the template names {{{name}}} (write \\{{ for a plain brace), which is missing"
         refuse_cases(seen, lacks_field, problem, columns=True)

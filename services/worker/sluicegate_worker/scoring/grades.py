@@ -50,7 +50,8 @@ def _closed_object(properties: JsonObject) -> JsonObject:
 def read_grades(text: str, rubric: Rubric) -> dict[str, Score]:
     """Each criterion's score in [0, 1]. JSON amid other text may be a quotation, so it isn't searched for."""
     try:
-        reply = json.loads(without_fence(text), object_pairs_hook=_without_repeated_keys)
+        # Not strict, because a raw newline in a reason has only one meaning.
+        reply = json.loads(without_fence(text), strict=False, object_pairs_hook=_without_repeated_keys)
     except (ValueError, RecursionError):
         raise UnreadableGrades("it wasn't one JSON object and nothing else") from None
     names = [criterion.name for criterion in rubric.criteria]
