@@ -11,8 +11,11 @@ from sluicegate.specs.model_access import BaseUrl, Params, VariableName, check_l
 class Price(Spec):
     """US dollars for a million tokens."""
 
-    input: float = Field(ge=0)
-    output: float = Field(ge=0)
+    input: float = Field(ge=0, le=1e9)
+    output: float = Field(ge=0, le=1e9)
+
+    def of(self, input_tokens: int, output_tokens: int) -> float:
+        return (input_tokens * self.input + output_tokens * self.output) / 1e6
 
 
 class Agent(Spec):

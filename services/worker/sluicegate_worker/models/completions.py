@@ -1,0 +1,148 @@
+"""Turns a chat completion, however its server spelled it, into a `Reply`."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import orjson
+
+from sluicegate.core.replies import UnreadableReply, read_arguments, split_reasoning
+from sluicegate.core.trajectory import StopReason
+from sluicegate.core.values import JsonObject, Message, clean_text
+from sluicegate_worker.models.redaction import Redactor
+from sluicegate_worker.models.types import Reply, Spend
+
+# Signed or encrypted reasoning, without which a provider refuses the next request or forgets its plan.
+_SENT_BACK = ("thinking_blocks", "reasoning_items", "reasoning_details", "extra_content")
+_SIGNATURES = ("thought_signature", "thought_signatures")
+
+_PART_TYPES = ("text", "output_text", "thinking", "redacted_thinking", "refusal", "reference", "image_url")
+_FAILURE_OF_FINISH = {
+    "length": StopReason.TRUNCATED,
+    "max_tokens": StopReason.TRUNCATED,
+    "model_length": StopReason.TRUNCATED,
+    "content_filter": StopReason.CONTENT_FILTER,
+    "refusal": StopReason.REFUSAL,
+}
+
+
+def first_choice(body: Any) -> JsonObject | None:
+    """None when `body` is no completion, or says that the server gave up on it."""
+    choices = body.get("choices") if isinstance(body, dict) and not body.get("error") else None
+    choice = choices[0] if isinstance(choices, list) and choices else None
+    if (
+        not isinstance(choice, dict)
+        or choice.get("error")
+        or choice.get("finish_reason") in ("error", "abort")
+    ):
+        return None
+    has_message = isinstance(choice.get("message"), dict)
+    return choice if has_message or choice.get("finish_reason") == "content_filter" else None
+
+
+def tokens_used(body: JsonObject) -> tuple[int | None, int | None]:
+    usage = body.get("usage")
+    if not isinstance(usage, dict):
+        return None, None
+    sent, received = _count(usage.get("prompt_tokens")), _count(usage.get("completion_tokens"))
+    # No prompt is empty: zeros stand for usage that wasn't reported.
+    return (sent, received) if sent else (None, received or None)
+
+
+def read_reply(choice: JsonObject, history: Sequence[Message], spend: Spend, redactor: Redactor) -> Reply:
+    raw = _object(choice.get("message"))
+    failure = _FAILURE_OF_FINISH.get(str(choice.get("finish_reason")))
+    content, thought, refusal = _read_content(raw)
+    text, tagged = split_reasoning(redactor.text(content or refusal))
+    reasoning = "\n".join(filter(None, (clean_text(redactor.text(thought)), tagged))) or None
+    calls, unreadable = _read_calls(raw, history, redactor, cut_off=failure is StopReason.TRUNCATED)
+    if refusal:
+        failure = StopReason.REFUSAL
+    elif failure is None and not calls and not text.strip():
+        failure = StopReason.EMPTY_REPLY
+
+    message: Message = {"role": "assistant", "content": text, **_sent_back(raw, redactor)}
+    if calls:
+        message["content"] = text or None
+        message["tool_calls"] = calls
+        # DeepSeek and Kimi refuse a history in which a tool call has lost the reasoning that led to it.
+        if reasoning and raw.get("reasoning_content") and "thinking_blocks" not in message:
+            message["reasoning_content"] = reasoning
+    return Reply(message, reasoning, failure, unreadable, spend)
+
+
+def _read_content(message: JsonObject) -> tuple[str, str, str]:
+    """The text, reasoning and refusal."""
+    content = message.get("content")
+    thought = _text(message.get("reasoning_content")) or _text(message.get("reasoning"))
+    refusal = _text(message.get("refusal"))
+    if content is None or isinstance(content, str):
+        return content or "", thought, refusal
+    parts = content if isinstance(content, list) else [content]
+    if not all(isinstance(part, str) or _object(part).get("type") in _PART_TYPES for part in parts):
+        return json.dumps(content, ensure_ascii=False), thought, refusal
+    return _joined(parts, "text"), thought or _joined(parts, "thinking"), refusal or _joined(parts, "refusal")
+
+
+def _joined(parts: list[Any], field: str) -> str:
+    values = (
+        {"text": part}.get(field) if isinstance(part, str) else _object(part).get(field) for part in parts
+    )
+    return "".join(_joined(value, "text") if isinstance(value, list) else _text(value) for value in values)
+
+
+def _read_calls(
+    message: JsonObject, history: Sequence[Message], redactor: Redactor, *, cut_off: bool
+) -> tuple[list[JsonObject], dict[str, str]]:
+    raw_calls = message.get("tool_calls") or message.get("function_call")
+    if not raw_calls:
+        return [], {}
+    calls, unreadable = [], {}
+    taken = {earlier.get("tool_call_id") for earlier in history}
+    for raw in map(_object, raw_calls if isinstance(raw_calls, list) else [raw_calls]):
+        function = _object(raw.get("function")) or raw
+        call_id = clean_text(redactor.text(_text(raw.get("id"))))
+        while not call_id or call_id in taken:
+            # Nine letters and digits is the only form that every provider takes.
+            call_id = hashlib.sha256(f"{call_id} {len(taken)}".encode()).hexdigest()[:9]
+        taken.add(call_id)
+        name = clean_text(redactor.text(_text(function.get("name"))))
+        try:
+            arguments = orjson.dumps(redactor.json(_arguments_of(function, cut_off))).decode()
+        except UnreadableReply as error:
+            arguments, unreadable[call_id] = "{}", error.reason
+        function = {"name": name or "unnamed", "arguments": arguments}
+        calls.append({"id": call_id, "type": "function", "function": function, **_sent_back(raw, redactor)})
+    return calls, unreadable
+
+
+def _arguments_of(function: JsonObject, cut_off: bool) -> JsonObject:
+    arguments = function.get("arguments")
+    if not _text(function.get("name")):
+        raise UnreadableReply("The tool call names no tool.")
+    if cut_off and not arguments:
+        raise UnreadableReply("The arguments were cut off.")
+    return read_arguments(arguments if isinstance(arguments, str) else json.dumps(arguments))
+
+
+def _sent_back(source: JsonObject, redactor: Redactor) -> JsonObject:
+    kept = {name: source[name] for name in _SENT_BACK if source.get(name)}
+    if fields := _object(source.get("provider_specific_fields")):
+        signatures = {name: fields[name] for name in _SIGNATURES if fields.get(name)}
+        kept |= {"provider_specific_fields": signatures} if signatures else {}
+    return redactor.json(read_arguments(json.dumps(kept))) if kept else kept
+
+
+def _object(value: object) -> JsonObject:
+    return value if isinstance(value, dict) else {}
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def _count(value: object) -> int | None:
+    if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 2**31:
+        return int(value)
+    return None

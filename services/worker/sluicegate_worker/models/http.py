@@ -1,0 +1,105 @@
+"""The HTTP client under both routes: no redirects, no cookies, and a bound on time and size."""
+
+import functools
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+import orjson
+from yarl import URL
+
+from sluicegate.core.values import clean_json
+from sluicegate_worker.models.failures import CallFailed, Kind
+
+MAX_REPLY_BYTES = 16 * 2**20
+_CONNECT_SECONDS = 10
+
+
+class Response(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
+class Http:
+    def __init__(self, timeout_seconds: float) -> None:
+        self.timeout_seconds = timeout_seconds
+        self._session: aiohttp.ClientSession | None = None
+
+    async def send(self, method: str, url: URL, headers: Mapping[str, str], body: bytes) -> Response:
+        session = self._session or self._open()
+        proxy = _proxy_for(url.scheme, url.raw_host)
+        try:
+            async with session.request(
+                method, url, data=body, headers=headers, allow_redirects=False, proxy=proxy
+            ) as response:
+                return Response(response.status, response.headers, await _read(response.content))
+        except aiohttp.ClientSSLError as error:
+            raise CallFailed(Kind.UNUSABLE, str(error)) from None
+        except aiohttp.ClientConnectorError as error:
+            refused = isinstance(error.os_error, ConnectionRefusedError)
+            cause = "connection refused" if refused else error.os_error.strerror or str(error.os_error)
+            raise CallFailed(Kind.UNREACHABLE, f"can't connect: {cause}") from None
+        except aiohttp.ConnectionTimeoutError:
+            raise CallFailed(Kind.UNREACHABLE, f"can't connect within {_CONNECT_SECONDS} s") from None
+        except TimeoutError:
+            raise self.timed_out() from None
+        except aiohttp.ClientResponseError as error:  # its own text shows the proxy's password
+            raise CallFailed(Kind.SERVER_ERROR, f"not an HTTP reply: {error.message}") from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise CallFailed(Kind.SERVER_ERROR, f"the connection broke: {error}") from None
+
+    def timed_out(self) -> CallFailed:
+        return CallFailed(Kind.TIMEOUT, f"no reply within {self.timeout_seconds:g} s")
+
+    async def close(self) -> None:
+        if self._session is not None:
+            await self._session.close()
+
+    def _open(self) -> aiohttp.ClientSession:
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(total=self.timeout_seconds, sock_connect=_CONNECT_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+        return self._session
+
+
+def encode(value: Any) -> bytes:
+    try:
+        return orjson.dumps(value)
+    except TypeError:
+        return orjson.dumps(clean_json(value))
+
+
+def decode(body: bytes) -> Any:
+    """The body's JSON, or else its text."""
+    try:
+        return orjson.loads(body)
+    except orjson.JSONDecodeError:
+        text = body.decode("utf-8-sig", errors="replace")
+    try:
+        return json.loads(text, strict=False)  # takes half a surrogate pair, NaN and raw control characters
+    except (ValueError, RecursionError):
+        return text
+
+
+async def _read(content: aiohttp.StreamReader) -> bytes:
+    chunks, size = [], 0
+    while not content.at_eof():
+        chunks.append(await content.readany())
+        size += len(chunks[-1])
+        if size > MAX_REPLY_BYTES:
+            raise CallFailed(Kind.REJECTED, f"the reply is larger than {MAX_REPLY_BYTES >> 20} MiB")
+    return b"".join(chunks)
+
+
+@functools.lru_cache(maxsize=256)
+def _proxy_for(scheme: str, host: str) -> str | None:
+    """aiohttp's own `trust_env` would start a thread for each call, and send what is in `.netrc`."""
+    if host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(host):
+        return None
+    proxy = getproxies().get(scheme)
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
