@@ -19,9 +19,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeAlias
 
+from jsonschema import Draft202012Validator, SchemaError
+from jsonschema.validators import validator_for
+
 from sluicegate.config import Config
 from sluicegate.core.environment import ActionSpec, Environment
 from sluicegate.core.errors import InvalidInput, unknown_name
+from sluicegate.core.metrics import CALL_METRICS, PATH_METRICS, TRAJECTORY
 from sluicegate.core.trajectory import Scorer
 from sluicegate.core.values import Spec, clean_text
 from sluicegate.envs.answer import AnswerEnvironment
@@ -83,9 +87,6 @@ def describe_exception(error: BaseException) -> str:
 
 def actions_problem(actions: object) -> str | None:
     """Why these can't be offered to a model as an environment's actions."""
-    from jsonschema import Draft202012Validator, SchemaError
-    from jsonschema.validators import validator_for
-
     if not isinstance(actions, Sequence) or not all(isinstance(action, ActionSpec) for action in actions):
         return "`actions` must be a list of ActionSpec"
     names = [action.name for action in actions]
@@ -175,7 +176,13 @@ def _class_problem(cls: Plugin) -> str | None:
         inspect.signature(cls).bind(None)
     except TypeError:
         return "`__init__` must take one argument, the options"
-    return _environment_problem(cls) if issubclass(cls, Environment) else None
+    return _environment_problem(cls) if issubclass(cls, Environment) else _scorer_problem(cls)
+
+
+def _scorer_problem(cls: type[Scorer]) -> str | None:
+    if cls.name in ("task", TRAJECTORY, *CALL_METRICS, *PATH_METRICS) or cls.name.startswith("check."):
+        return f"the name {cls.name!r} is kept for a built-in score"
+    return None
 
 
 def _environment_problem(cls: type[Environment]) -> str | None:

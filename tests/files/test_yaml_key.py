@@ -138,6 +138,7 @@ def test_writers_at_the_same_time_lose_nothing(path):
     ("text", "key", "cause"),
     [
         ("a: [1\nb: 2\n", "m", "invalid YAML on line 2"),
+        ("m:\xa0a\nb: 1\n", "m", "no-break spaces"),
         ("m: a\nm: b\n", "m", "ambiguous"),
         ("m: a\n---\nm: b\n", "m", "2 YAML documents"),
         ("m:\n  name: a\n", "m", "holds a mapping"),

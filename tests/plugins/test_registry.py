@@ -71,6 +71,7 @@ def test_entry_points_and_module_names_are_loaded(tmp_path):
         (MINE + "class Again(Mine): ...", "Again in .*'mine' is taken by Mine in"),
         (MINE.replace("'mine'", "'a b'"), "`name` must be"),
         (MINE + "class Half(Scorer):\n    name = 'half'", "must define score"),
+        (MINE + "class Task(Scorer):\n    name = 'task'\n    score = None", "kept for a built-in score"),
         (MINE + "    version = 2", "`version` must be text"),
         (MINE + "    Options = dict", "subclass of sluicegate.Options"),
         (MINE + "    async def step(self, action): ...", "`step` must not be async"),

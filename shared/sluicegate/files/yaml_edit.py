@@ -186,7 +186,8 @@ def _parse(text: str) -> _Node:
         ]
     except yaml.MarkedYAMLError as error:
         line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InvalidInput(f"invalid YAML{line}: {error.problem}") from None
+        hint = "; the file holds no-break spaces, which YAML takes for text" if "\xa0" in text else ""
+        raise InvalidInput(f"invalid YAML{line}: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError, OverflowError) as error:
         raise InvalidInput(f"invalid YAML: {str(error).splitlines()[0]}") from None
     documents = [document for document in documents if document.start < document.end]

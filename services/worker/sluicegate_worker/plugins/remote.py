@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -18,7 +19,7 @@ from sluicegate_worker.plugins.launcher import Channel, Launcher
 from sluicegate_worker.sessions.types import Opening, SessionLost
 
 MAX_ENVIRONMENTS = 400
-MAX_SCORERS = 64  # counted apart, so that open environments never keep their own scorers waiting
+MAX_SCORERS = 64  # for each scorer, so that neither open environments nor a hung scorer hold up another
 _SCORER_ATTEMPTS = 3
 _CLOSE_SECONDS = 10
 
@@ -97,12 +98,12 @@ class PluginSession:
 class PluginScorers:
     def __init__(self, launcher: Launcher) -> None:
         self._launcher = launcher
-        self._running = asyncio.Semaphore(MAX_SCORERS)
+        self._running: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(MAX_SCORERS))
 
     async def score(self, cls: type[Scorer], options: JsonObject, trajectory: Trajectory) -> Score:
         who = f"scorer {cls.name!r}"
         request = (cls.name, cls.version, options, replace(trajectory, scores=dict(trajectory.scores)))
-        async with self._running:
+        async with self._running[cls.name]:
             for _ in range(_SCORER_ATTEMPTS):
                 try:
                     return await self._attempt(who, request)
