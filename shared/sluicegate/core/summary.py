@@ -12,7 +12,7 @@ _MOST_TAGS = 50
 _BINS = 10
 _Z_SQUARED = NormalDist().inv_cdf(0.975) ** 2
 _LARGEST = 1e100  # beyond this, sums of squares could overflow
-_COUNTS = frozenset({"loops", "path_distance"})
+_UNBOUNDED = frozenset({"loops", "path_distance", "path_efficiency"})
 """Scores that have no upper limit, even in a run where none is above 1."""
 
 
@@ -47,17 +47,19 @@ class Summary(BaseModel):
 
 def summarize(episodes: Iterable[tuple[str, Collection[str], Mapping[str, float]]]) -> Summary:
     """Summarize the (case id, tags, scores) of every episode of a run, errored ones included."""
-    tries: Counter[str] = Counter()
-    tagged: defaultdict[str, set[str]] = defaultdict(set)
-    columns: defaultdict[str, dict[str, tuple[float, ...]]] = defaultdict(dict)
+    numbers: dict[str, int] = {}  # looking cases up by number is much quicker than by id
+    tries: Counter[int] = Counter()
+    tagged: defaultdict[str, set[int]] = defaultdict(set)
+    columns: defaultdict[str, dict[int, tuple[float, ...]]] = defaultdict(dict)
     for case_id, tags, scores in episodes:
-        tries[case_id] += 1
+        case = numbers.setdefault(case_id, len(numbers))
+        tries[case] += 1
         for tag in tags:
-            tagged[tag].add(case_id)
+            tagged[tag].add(case)
         for name, value in scores.items():
             if -_LARGEST < value < _LARGEST:
                 column = columns[name]
-                column[case_id] = (*column.get(case_id, ()), value)
+                column[case] = (*column[case], value) if case in column else (value,)
 
     commonest = sorted(sorted(tagged, key=lambda tag: (-len(tagged[tag]), tag))[:_MOST_TAGS])
     tag_tries = {tag: sum(map(tries.__getitem__, tagged[tag])) for tag in commonest}
@@ -65,7 +67,7 @@ def summarize(episodes: Iterable[tuple[str, Collection[str], Mapping[str, float]
     summary = Summary(scores={}, by_tag={tag: {} for tag in commonest})
     for name, column in sorted(columns.items()):
         cases = Counter(column.values())
-        bounded = name not in _COUNTS and all(0 <= value <= 1 for value in chain.from_iterable(cases))
+        bounded = name not in _UNBOUNDED and all(0 <= value <= 1 for value in chain.from_iterable(cases))
         summary.scores[name] = _summarize_score(cases, all_tries, bounded)
         for tag in commonest:
             if cases := Counter(filter(None, map(column.get, tagged[tag]))):
@@ -85,10 +87,11 @@ def _summarize_score(cases: Mapping[tuple[float, ...], int], episodes: int, boun
         summary.histogram = _histogram(cases)
         summary.pass_at_k, summary.pass_hat_k = _pass_rates(cases)
     elif len(case_means) > 1:
-        # With no known limits, allow for values twice as far from the mean as any seen.
+        # With no known limits, allow for values beyond any seen: the fewer the cases, the further.
         least, most = min(case_means), max(case_means)
-        floor = 0.0 if least >= 0 else least - max(summary.mean - least, 1)
-        ceiling = most + max(most - summary.mean, 1)
+        beyond = 1 + 10 / len(case_means)
+        floor = 0.0 if least >= 0 else least - beyond * max(summary.mean - least, 1)
+        ceiling = most + beyond * max(most - summary.mean, 1)
         summary.lower, summary.upper = _interval(case_means, summary.mean, floor, ceiling)
     return summary
 

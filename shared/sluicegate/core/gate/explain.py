@@ -34,18 +34,16 @@ def explain(
     still_open = [track for track in deciding if track.verdict() is None]
     if total < policy.min_cases:
         needed = max((_cases_needed(track) for track in still_open if track.signal.tag is None), default=0)
-        causes = [f"min_cases is {policy.min_cases:,}"]
+        causes = [f"a verdict needs at least {policy.min_cases:,} (min_cases)"]
         remedies = [
             _add_cases(needed if policy.min_cases < needed < BEYOND_REACH else policy.min_cases, total)
         ]
     else:
         doubts = [_doubt(track) for track in still_open]
         causes, remedies = [cause for cause, _ in doubts], [remedy for _, remedy in doubts]
-    reason = f"Inconclusive after {cases}: {_join(causes)}"
-    if policy.rule == "sequential" and any(track.finding() is Finding.RULE_OPEN for track in still_open):
-        reason += f", at an error rate of {_percent(policy.alpha)}"
+    rate = f" at an error rate of {_percent(policy.alpha)}" if policy.rule == "sequential" else ""
     advice = _join(remedies)
-    return f"{reason}.", f"{advice[0].upper()}{advice[1:]}."
+    return f"Inconclusive{rate} after {cases}: {_join(causes)}.", f"{advice[0].upper()}{advice[1:]}."
 
 
 def _approval(tracks: Sequence[Track]) -> str:
@@ -65,7 +63,7 @@ def _approval(tracks: Sequence[Track]) -> str:
 def _block(tracks: Sequence[Track]) -> str:
     policy = tracks[0].policy
     regressed = [
-        f"{track.signal.label} regressed beyond its tolerance of {track.signal.tolerance:g} ({_change(track)})"
+        f"{track.signal.label} regressed past its tolerance of {track.signal.tolerance:g} ({_change(track)})"
         for track in tracks
         if track.finding() is Finding.REGRESSED
     ]
@@ -131,7 +129,7 @@ def _likely_gains(track: Track) -> list[float]:
 
 def _cases_needed(track: Track) -> int:
     """About how many cases like those read would bring the nearer of the two verdicts."""
-    if not isinstance(track.rule, SequentialRule):
+    if track.rule.outcome or not isinstance(track.rule, SequentialRule):
         return track.policy.min_cases
     gains = _likely_gains(track)
     if not any(gains):

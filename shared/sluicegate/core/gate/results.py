@@ -81,7 +81,7 @@ class ResultSet:
                 yield _validated(CaseResult, row, f"{self._field}.{position}")
         else:
             raise InvalidInput(
-                f"expected a list of results or a mapping from case id to score, not {type(results).__name__}",
+                f"expected a list of results or a mapping of case id to score, not {type(results).__name__}",
                 field=self._field,
             )
 
@@ -95,7 +95,8 @@ def pair_results(
         # Dropping the signal would approve a candidate whose judge failed every time.
         side = "baseline" if TRAJECTORY in old.score_names else "candidate"
         raise InvalidInput(
-            f"only the {side} has the score {TRAJECTORY!r}; give it for both sides, or list the signals to compare",
+            f"only the {side} has the score {TRAJECTORY!r}; "
+            "give it for both sides, or list the signals to compare",
             field="policy.signals",
         )
     policy = resolve_signals(policy, old.score_names, new.score_names)
