@@ -14,8 +14,8 @@ from sluicegate.core.environment import Environment
 from sluicegate.core.errors import EpisodeError, unknown_name
 from sluicegate.core.values import JsonObject, Spec
 
-EARLY_SCORE = "score_if_stopped"
-"""The state field in which sluicegate's own server gives the `task` score of an unfinished episode."""
+CAN_STOP = "x-sluicegate-stop"
+"""In the state schema of sluicegate's own server: a `stop` message ends an episode and gives its score."""
 EPISODE_LOST = "episode_lost"
 """Marks an `EXECUTION_ERROR` from sluicegate's own server as a crash, not a refusal."""
 
