@@ -25,8 +25,8 @@ def portable_schema(schema: JsonObject) -> JsonObject:
     top = _Rewriter(schema).rewrite(schema, ())
     if variants := [variant for variant in top.pop("anyOf", ()) if "properties" in variant]:
         top = _intersection([_union_of_objects(variants), top])
-    kept = {key: top[key] for key in ("description", "required", "additionalProperties") if key in top}
-    return {"type": "object", "properties": top.get("properties", {}), **kept}
+    allowed = ("description", "properties", "required", "additionalProperties")
+    return {"type": "object", "properties": {}, **{key: top[key] for key in top if key in allowed}}
 
 
 class _Rewriter:
