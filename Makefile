@@ -41,6 +41,9 @@ pins: .venv/has-uv
 	echo "sluicegate needs Python 3.11 or newer (tried: $(PYTHON)). Name one with PYTHON=/path/to/python." >&2; \
 	exit 1
 
+# The demo imports little of what it installs, and compiling the rest would be most of its wait.
+.venv/has-runtime: PIP += --no-compile
+
 .venv/has-%: requirements/%.txt .venv/created
 	@echo "Installing $< into .venv"
 	@$(PIP) --require-hashes --no-deps --requirement $<
