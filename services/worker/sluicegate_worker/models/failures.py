@@ -57,7 +57,8 @@ _OVERFLOW_WORDING = re.compile(
     r"maximum (context|model|prompt) length|(prompt|input) is too long|context length is only"
     r"|exceed\w* (the |this )?(model's )?(available |maximum )?context|than the max context"
     r"|context (length|size|window) (has been |is )?exceed|input token count.{0,40} exceeds"
-    r"|longer than the model's context|`inputs` tokens \+ `max_new_tokens`|max_tokens must be at least 1, got -",
+    r"|longer than the model's context|`inputs` tokens \+ `max_new_tokens`"
+    r"|max_tokens must be at least 1, got -",
     re.IGNORECASE,
 )
 # Some providers say with a 400 what others say with 401, 402 or 404.

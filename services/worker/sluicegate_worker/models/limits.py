@@ -80,11 +80,10 @@ class Limiter:
 
     async def acquire(self, tokens: int, waiter: Waiter) -> None:
         """Wait until a request that is expected to use `tokens` may be sent. Call `release` after it."""
-        if self._task is None:
-            self._task = asyncio.create_task(self._keep_in_touch())
         if not (self._limited or self._pace or self._queue):
             await waiter.wait(0)
             self._in_flight += 1
+            self._start_reporting()
         else:
             await self._queue_up(tokens, waiter)
         self._news.sent += 1
@@ -115,6 +114,7 @@ class Limiter:
         ticket = _Ticket(self._tickets, tokens)
         near_front = len(self._queue) < _BATCH and not self._is_backed_up
         self._queue[ticket] = None
+        self._start_reporting()
         try:
             if near_front:  # one round trip isn't worth giving up a worker slot for
                 self._changed.set()
@@ -137,6 +137,10 @@ class Limiter:
     def _is_backed_up(self) -> bool:
         """Whether the first call in the queue has already been turned down."""
         return bool(self._queue) and next(iter(self._queue)).number <= self._last_asked_for
+
+    def _start_reporting(self) -> None:
+        if self._task is None:
+            self._task = asyncio.create_task(self._keep_in_touch())
 
     async def _keep_in_touch(self) -> None:
         interval = min(_REPORT_SECONDS, self._lease / 3)
@@ -162,14 +166,15 @@ class Limiter:
         in_flight = self._in_flight
         limits = (self._lease, self._concurrency, self._request_rate, self._token_rate)
         report = (in_flight, self._share, news.sent, news.throttled, news.answered, news.token_correction)
-        arguments = [self._worker, *limits, *report, *(ticket.tokens for ticket in asked)]
+        arguments: list[str | float] = [self._worker, *limits, *report, *(each.tokens for each in asked)]
         try:
             async with asyncio.timeout(_REDIS_TIMEOUT):
                 granted, self._workers, pace, silence = await self._script(self._keys, arguments)
         except (RedisError, OSError) as error:
             if self._down_since is None:
                 self._down_since = time.monotonic()
-                log.warning("endpoint limits go on without Redis", endpoint=self._name, error=repr(error))
+                if self._limited:
+                    log.warning("endpoint limits go on without Redis", endpoint=self._name, error=repr(error))
             granted = self._allow_alone(asked, news.token_correction)
         else:
             self._down_since = None

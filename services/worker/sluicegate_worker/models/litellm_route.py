@@ -116,7 +116,7 @@ class LitellmRoute:
         return float(exact) if exact else self._price.of(completion.input_tokens, completion.output_tokens)
 
     def _fixed_arguments(self, model: str) -> JsonObject:
-        arguments = {
+        arguments: JsonObject = {
             "model": model,
             "api_key": self._key,
             "timeout": self._http.timeout_seconds,

@@ -1,6 +1,6 @@
 """Carries litellm's requests over our own HTTP client.
 
-litellm translates; what may leave the worker and what a failure means are decided here, as on the direct route.
+litellm only translates. What leaves the worker and what a failure means are decided as on the direct route.
 """
 
 from collections.abc import Callable
