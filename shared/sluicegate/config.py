@@ -1,7 +1,7 @@
 """The operator's config file, named by `SLUICEGATE_CONFIG`."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import Field, ValidationError
 
@@ -31,7 +31,7 @@ class Webhook(Spec):
     url: str
     secret_env: str
     """The variable that holds the signing secret."""
-    events: list[EventType] = ["run.ended", "gate.ended", "deployment.changed"]
+    events: list[EventType] = Field(default=list(get_args(EventType)))
 
 
 class Config(Spec):
@@ -49,6 +49,6 @@ def load_config(path: Path | None) -> Config:
     try:
         config = Config.model_validate(read_document(path) or {})
     except ValidationError as error:
-        raise InvalidInput(f"{path}: {invalid_input(error)}") from None
+        raise InvalidInput(f"{path}: {invalid_input(error, model=Config)}") from None
     config.plugins = [str((path.parent / p).resolve()) if p.endswith(".py") else p for p in config.plugins]
     return config

@@ -86,11 +86,8 @@ class ResultSet:
             )
 
 
-def pair_results(
-    baseline: Results, candidate: Results, policy: Policy
-) -> tuple[Policy, list[Pair], list[Collection[str]]]:
-    """The policy with its signals resolved, then the pairs and their tags in reading order."""
-    old, new = ResultSet(baseline, "baseline"), ResultSet(candidate, "candidate")
+def policy_for_results(policy: Policy, old: ResultSet, new: ResultSet) -> Policy:
+    """The policy with its signals resolved, when both sides are results."""
     if policy.signals is None and TRAJECTORY in old.score_names ^ new.score_names:
         # Dropping the signal would approve a candidate whose judge failed every time.
         side = "baseline" if TRAJECTORY in old.score_names else "candidate"
@@ -99,7 +96,15 @@ def pair_results(
             "give it for both sides, or list the signals to compare",
             field="policy.signals",
         )
-    policy = resolve_signals(policy, old.score_names, new.score_names)
+    return resolve_signals(policy, old.score_names, new.score_names)
+
+
+def pair_results(
+    baseline: Results, candidate: Results, policy: Policy
+) -> tuple[Policy, list[Pair], list[Collection[str]]]:
+    """The policy with its signals resolved, then the pairs and their tags in reading order."""
+    old, new = ResultSet(baseline, "baseline"), ResultSet(candidate, "candidate")
+    policy = policy_for_results(policy, old, new)
     new.check(policy, old.repeats)
     old.check(policy, new.repeats)
     order = case_order(old.repeats, policy.seed)

@@ -1,0 +1,166 @@
+"""The bodies of the API's requests."""
+
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Discriminator, Field, StringConstraints, Tag, model_validator
+
+from sluicegate.core.case import Case
+from sluicegate.core.gate import CaseResult
+from sluicegate.core.policy import Policy
+from sluicegate.core.values import JsonObject, Name, Spec
+from sluicegate.files.limits import MAX_CASES
+from sluicegate.files.options import ImportReport
+from sluicegate.specs.agent import Agent, AgentOrModel
+from sluicegate.specs.scorers import ScorerSpec
+
+MAX_EPISODES = 1_000_000
+
+Labels = Annotated[
+    dict[Name, Annotated[str, StringConstraints(max_length=500), Field(coerce_numbers_to_str=True)]],
+    Field(max_length=50, json_schema_extra={"additionalProperties": False}),
+]
+
+
+class EnvironmentSpec(Spec):
+    """A plain string stands for `{name: …}`."""
+
+    name: str
+    options: JsonObject = Field(default_factory=dict)
+
+
+def _name_as_environment(value: object) -> object:
+    return {"name": value} if isinstance(value, str) else value
+
+
+EnvironmentOrName = Annotated[
+    EnvironmentSpec, BeforeValidator(_name_as_environment, json_schema_input_type=EnvironmentSpec | str)
+]
+
+
+class SpendingLimits(Spec):
+    """They hold across all workers. A gate's cover both of its sides."""
+
+    concurrency: int | None = Field(default=None, ge=1, le=MAX_EPISODES)
+    """Episodes at once. Left out: as many as the fleet allows."""
+    max_total_tokens: int | None = Field(default=None, ge=1, lt=2**53)
+    max_cost_usd: float | None = Field(default=None, gt=0)
+
+
+class Limits(SpendingLimits):
+    max_turns: int = Field(default=50, ge=1, le=10_000)
+    """Replies from the agent in one episode."""
+
+
+class _Request(Spec):
+    scorers: list[ScorerSpec] = Field(default_factory=list, max_length=50)
+    """On top of the environment's `task` score and the trajectory metrics."""
+    labels: Labels = Field(default_factory=dict)
+    webhook: str | None = Field(default=None, max_length=2000)
+    """A URL that is told when this ends."""
+
+
+class Workload(_Request):
+    """What is played, apart from who plays it."""
+
+    environment: EnvironmentOrName | None = None
+    """Left out: `answer` if the cases have an `input`, else `release`."""
+    cases: list[Case] | None = Field(default=None, min_length=1, max_length=MAX_CASES)
+    suite: str | None = Field(default=None, max_length=120)
+    """`NAME` or `NAME@VERSION`. With neither this nor `cases`, the environment's own cases are played."""
+    repeats: int = Field(default=1, ge=1, le=10_000)
+    limits: Limits = Field(default_factory=Limits)
+
+    @model_validator(mode="after")
+    def _one_source_of_cases(self) -> Self:
+        if self.cases is not None and self.suite is not None:
+            raise ValueError("give `cases` or `suite`, not both")
+        return self
+
+
+class RunSpec(Workload):
+    agent: AgentOrModel
+
+
+class RunSide(Spec):
+    """A stored run. Its episodes are reused, and any that were never played are played when needed."""
+
+    run: str
+
+
+class DeploymentSide(Spec):
+    """The agent that a deployment names now."""
+
+    deployment: Name
+
+
+class ResultsSide(Spec):
+    """Scores from any other tool. A case that comes more than once has repeats."""
+
+    results: list[CaseResult] = Field(min_length=1, max_length=MAX_EPISODES)
+    name: str = Field(default="results", min_length=1, max_length=300)
+    """What reports call this side."""
+
+
+def _kind_of_side(value: object) -> str:
+    given = value if isinstance(value, dict) else getattr(type(value), "model_fields", ())
+    return next((f"{key}Side" for key in ("run", "deployment", "results") if key in given), "agent")
+
+
+Side = Annotated[
+    Annotated[AgentOrModel, Tag("agent")]
+    | Annotated[RunSide, Tag("runSide")]
+    | Annotated[DeploymentSide, Tag("deploymentSide")]
+    | Annotated[ResultsSide, Tag("resultsSide")],
+    Discriminator(_kind_of_side),
+]
+
+
+class GateSpec(Workload):
+    """With a stored run as a side, what is left out is taken from that run."""
+
+    baseline: Side
+    candidate: Side
+    policy: Policy = Field(default_factory=Policy)
+
+
+class RescoreSpec(_Request):
+    limits: SpendingLimits = Field(default_factory=SpendingLimits)
+
+
+class RetrySpec(Spec):
+    limits: SpendingLimits = Field(default_factory=SpendingLimits)
+    """Those that are set replace the earlier ones, and null lifts one. What was spent before counts."""
+
+
+class DeploymentSpec(Spec):
+    agent: AgentOrModel
+
+
+class SuiteSpec(Spec):
+    """A new version of a suite, from `cases` or from a `run`."""
+
+    name: Name
+    cases: list[Case] | None = Field(default=None, min_length=1, max_length=MAX_CASES)
+    report: ImportReport | None = None
+    """How `cases` were read, if they came from a file."""
+    run: str | None = None
+    """Keep the cases that this run got right, each with the path that it took."""
+    min_score: float = Field(default=1.0, ge=0, le=1)
+    """The `task` score from which an episode of `run` counts as right."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.cases is None) == (self.run is None):
+            raise ValueError("give either `cases` or `run`")
+        return self
+
+
+class PruneSpec(Spec):
+    older_than_days: float = Field(ge=0, le=36_500)
+    """Counted from when a run or gate ended."""
+    dry_run: bool = False
+
+
+def agent_json(agent: Agent) -> JsonObject:
+    """An agent as it is stored and shown: only what differs from the defaults."""
+    return agent.model_dump(mode="json", exclude_defaults=True)
