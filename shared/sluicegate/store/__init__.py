@@ -1,0 +1,1 @@
+"""The SQL record: its tables and every query."""

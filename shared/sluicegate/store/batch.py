@@ -1,0 +1,198 @@
+"""One transaction that applies many episodes' writes, each fenced by its attempt."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from sluicegate.core.values import JsonObject
+from sluicegate.store.database import among
+from sluicegate.store.tables import UNFINISHED, CaseRow, EpisodeRow, RunRow, TallyRow, TurnRow, now, table_of
+from sluicegate.store.tallies import Tally
+from sluicegate.store.turns import Turn
+
+SUSPECT_CRASHES = 2
+"""After this many, an episode plays apart from other suspects, so that only the guilty one is given up."""
+MOST_CRASHES = 5
+
+
+@dataclass(slots=True)
+class Begin:
+    episode_id: str
+    lane_id: str
+    trace_id: str | None
+    apart: bool = False
+
+
+@dataclass(slots=True)
+class Begun:
+    attempt: int
+    crashes: int
+    case: JsonObject
+    kept_scores: dict[str, float]
+    kept_reasons: dict[str, str]
+
+
+@dataclass(slots=True)
+class Ending:
+    """`pending` hands the episode back."""
+
+    status: Literal["scored", "errored", "pending"]
+    error: str | None = None
+    stop_reason: str | None = None
+    scores: dict[str, float] | None = None
+    reasons: dict[str, str] | None = None
+    total_reward: float | None = None
+    usage: dict[str, float] | None = None
+
+
+@dataclass(slots=True)
+class Append:
+    episode_id: str
+    lane_id: str
+    attempt: int
+    turns: Sequence[Turn]
+    ending: Ending | None = None
+    clears_crashes: bool = False
+    notes: dict[str, float] = field(default_factory=dict)
+    """Further amounts for the run's tally."""
+
+
+Write = Begin | Append
+Standing = Literal["pending", "running", "scored", "errored", "cancelled", "fenced"]
+"""The episode's status after a write, or `fenced` when it is gone or somebody else's."""
+
+_episodes, _turns, _tallies = table_of(EpisodeRow), table_of(TurnRow), table_of(TallyRow)
+_runs, _cases = table_of(RunRow), table_of(CaseRow)
+_LOCKED = ("id", "run_id", "status", "attempt", "crashes", "stop_reason", "scores")
+_UPDATE = update(_episodes).where(_episodes.c.id == bindparam("episode_id"))
+_INSERT_TURNS, _INSERT_TALLIES = insert(_turns), insert(_tallies).inline()
+
+
+class Batch:
+    def __init__(self, connection: AsyncConnection) -> None:
+        self._connection = connection
+        self._episodes: dict[str, JsonObject] = {}
+        self._changes: dict[str, JsonObject] = {}
+        self._turns: list[JsonObject] = []
+        self._tallies: dict[tuple[str, str], Tally] = defaultdict(Tally)
+        self._already_stored: set[tuple[str, int]] = set()
+        self._now = now()
+
+    async def apply(self, writes: Sequence[Write], *, again: bool) -> list[Begun | Standing]:
+        """With `again`, an earlier try may have committed without its answer getting back."""
+        await self._lock({write.episode_id for write in writes})
+        if again:
+            query = select(_turns.c.episode_id, _turns.c.number)
+            rows = await self._connection.execute(
+                query.where(self._among(_turns.c.episode_id, self._episodes))
+            )
+            self._already_stored = {(episode_id, number) for episode_id, number in rows}
+        starts = await self._read_starts([write.episode_id for write in writes if isinstance(write, Begin)])
+        results = [self._begin(w, starts) if isinstance(w, Begin) else self._append(w) for w in writes]
+        await self._save()
+        return results
+
+    def _among(self, column: Any, values: Any) -> Any:
+        return among(self._connection, column, values)
+
+    async def _lock(self, episode_ids: set[str]) -> None:
+        query = (
+            select(*(_episodes.c[name] for name in _LOCKED))
+            .where(self._among(_episodes.c.id, episode_ids))
+            .order_by(_episodes.c.id)
+            .with_for_update(key_share=True)
+        )
+        rows = await self._connection.execute(query)
+        self._episodes = {row[0]: dict(zip(_LOCKED, row, strict=True)) for row in rows}
+
+    async def _read_starts(self, episode_ids: list[str]) -> dict[str, Any]:
+        if not episode_ids:
+            return {}
+        query = (
+            select(_episodes.c.id, _episodes.c.case_id, _episodes.c.reasons, _cases.c.tags, _cases.c.content)
+            .join_from(_episodes, _runs)
+            .join(_cases, (_cases.c.suite_id == _runs.c.suite_id) & (_cases.c.id == _episodes.c.case_id))
+            .where(self._among(_episodes.c.id, episode_ids))
+        )
+        return {row.id: row for row in await self._connection.execute(query)}
+
+    def _begin(self, write: Begin, starts: dict[str, Any]) -> Begun | Standing:
+        episode = self._episodes.get(write.episode_id)
+        if episode is None or episode["status"] not in UNFINISHED:
+            return "fenced"
+        crashes = episode["crashes"] + (episode["status"] == "running")
+        self._change(episode, write, attempt=episode["attempt"] + 1, crashes=crashes)
+        if crashes >= MOST_CRASHES:
+            error = f"its worker died or froze {crashes} times in a row while playing it"
+            self._change(episode, write, status="errored", error=error, finished_at=self._now)
+            return "errored"
+        if crashes >= SUSPECT_CRASHES and not write.apart:
+            self._change(episode, write, status="pending")
+            return "pending"
+        self._change(episode, write, status="running", trace_id=write.trace_id, started_at=self._now)
+        start = starts[write.episode_id]
+        case = {"id": start.case_id, "tags": start.tags, **start.content}
+        return Begun(episode["attempt"], crashes, case, episode["scores"] or {}, start.reasons or {})
+
+    def _append(self, write: Append) -> Standing:
+        episode = self._episodes.get(write.episode_id)
+        if episode is None or episode["attempt"] != write.attempt:
+            return "fenced"
+        tally = self._tallies[episode["run_id"], write.lane_id]
+        # Turns are kept even if the episode was cancelled meanwhile: they were paid for.
+        for turn in write.turns:
+            if (write.episode_id, turn.number) not in self._already_stored:
+                self._add_turn(write, turn, tally)
+        if episode["status"] == "running":
+            tally.add(write.notes)
+            if write.clears_crashes:
+                self._change(episode, write, crashes=0)
+            if write.ending is not None:
+                self._end(episode, write, write.ending, tally)
+        return episode["status"]  # type: ignore[no-any-return]
+
+    def _add_turn(self, write: Append, turn: Turn, tally: Tally) -> None:
+        row = {name: getattr(turn, name) for name in Turn.__slots__}
+        row["episode_id"] = write.episode_id
+        self._turns.append(row)
+        if turn.latency_ms is not None:
+            tally.add_call(turn.input_tokens, turn.output_tokens, turn.cost_usd, turn.latency_ms)
+
+    def _end(self, episode: JsonObject, write: Append, ending: Ending, tally: Tally) -> None:
+        self._change(episode, write, status=ending.status)
+        if ending.status != "pending":
+            self._change(episode, write, error=ending.error, usage=ending.usage, finished_at=self._now)
+        if ending.scores is not None:
+            tally.add_result(episode["stop_reason"], episode["scores"], sign=-1)
+            tally.add_result(ending.stop_reason, ending.scores)
+            self._change(episode, write, scores=ending.scores, reasons=ending.reasons or None)
+            self._change(episode, write, stop_reason=ending.stop_reason, total_reward=ending.total_reward)
+
+    def _change(self, episode: JsonObject, write: Write, **values: Any) -> None:
+        if "status" in values:
+            tally = self._tallies[episode["run_id"], write.lane_id]
+            tally[episode["status"]] -= 1
+            tally[values["status"]] += 1
+        episode.update(values)
+        self._changes.setdefault(write.episode_id, {"episode_id": write.episode_id}).update(values)
+
+    async def _save(self) -> None:
+        if self._turns:
+            await self._connection.execute(_INSERT_TURNS, self._turns)
+        alike: dict[tuple[str, ...], list[JsonObject]] = defaultdict(list)
+        for change in self._changes.values():
+            alike[tuple(change)].append(change)
+        for changes in alike.values():
+            await self._connection.execute(_UPDATE, changes)
+        tallies = [
+            {"owner_id": owner_id, "amounts": tally}
+            for owners, tally in self._tallies.items()
+            for owner_id in set(owners)
+            if tally
+        ]
+        if tallies:
+            await self._connection.execute(_INSERT_TALLIES, tallies)

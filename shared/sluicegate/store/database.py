@@ -1,0 +1,134 @@
+"""Connections to PostgreSQL or SQLite, and what their failures mean."""
+
+import asyncio
+from collections.abc import AsyncIterator, Collection, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
+from typing import Any
+
+import asyncpg
+import orjson
+from sqlalchemy import URL, ColumnElement, Text, any_, event, exc, literal, make_url
+from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+from sqlmodel.ext.asyncio.session import AsyncSession as Session
+
+from sluicegate.core.errors import InvalidInput, Unavailable
+
+__all__ = ["Database", "Session", "among"]
+
+_DRIVERS = {
+    "postgres": "postgresql+asyncpg",
+    "postgresql": "postgresql+asyncpg",
+    "sqlite": "sqlite+aiosqlite",
+}
+# SQLSTATE classes that say nothing about the statement: connection, login, missing database, deadlock,
+# resources, shutdown, system error; and a standby's refusal and a transaction that idled too long.
+_PASSING_STATES = ("08", "28", "3D", "40", "53", "57", "58", "25006", "25P03")
+
+
+class Database:
+    def __init__(self, url: str, *, connections: int = 10, stall_seconds: float = 60) -> None:
+        """PostgreSQL ends a transaction that idles for `stall_seconds`, so a frozen process holds no lock."""
+        parsed = _parse(url)
+        self.is_sqlite = parsed.get_backend_name() == "sqlite"
+        self.name = parsed.set(query={}, drivername=parsed.get_backend_name()).render_as_string()
+        options: dict[str, Any] = {"timeout": 30}
+        if not self.is_sqlite:
+            # asyncpg reads libpq's options, such as sslmode, only from a URL of its own.
+            options = {
+                "dsn": parsed.set(drivername="postgresql").render_as_string(hide_password=False),
+                "timeout": 10,
+                "command_timeout": 300,
+                "server_settings": {
+                    "application_name": "sluicegate",
+                    "idle_in_transaction_session_timeout": str(int(stall_seconds * 1000)),
+                },
+            }
+            parsed = URL.create(parsed.drivername)
+        self.engine = create_async_engine(
+            parsed,
+            connect_args=options,
+            pool_size=connections,
+            max_overflow=0,
+            hide_parameters=True,
+            json_serializer=lambda value: orjson.dumps(value).decode(),
+            json_deserializer=orjson.loads,
+        )
+        # SQLite has one writer. Queueing here is fair, and cheaper than its own busy waiting.
+        self._one_writer: AbstractAsyncContextManager[Any] = (
+            asyncio.Lock() if self.is_sqlite else nullcontext()
+        )
+        if self.is_sqlite:
+            event.listen(self.engine.sync_engine, "connect", _prepare_sqlite)
+
+    @asynccontextmanager
+    async def read(self) -> AsyncIterator[Session]:
+        with self._reachable():
+            async with Session(self.engine, expire_on_commit=False) as session:
+                yield session
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[AsyncConnection]:
+        """A transaction for Core statements, committed at the end of the block."""
+        with self._reachable():
+            async with self._one_writer, self.engine.begin() as connection:
+                if self.is_sqlite:
+                    await connection.exec_driver_sql("BEGIN IMMEDIATE")
+                yield connection
+
+    @asynccontextmanager
+    async def write(self) -> AsyncIterator[Session]:
+        """A transaction, committed at the end of the block."""
+        async with self.transaction() as connection, Session(connection, expire_on_commit=False) as session:
+            yield session
+            await session.flush()
+
+    async def close(self) -> None:
+        await self.engine.dispose()
+
+    @contextmanager
+    def _reachable(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, exc.SQLAlchemyError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+            if not _may_pass(error):
+                raise
+            cause = str(getattr(error, "orig", error)).partition("\n")[0] or type(error).__name__
+            raise Unavailable(f"the database at {self.name} can't be used: {cause}") from error
+
+
+def among(db: Session | AsyncConnection, column: Any, values: Collection[str]) -> ColumnElement[bool]:
+    """`column IN values`, as one prepared statement on PostgreSQL however many values there are."""
+    bind = db.get_bind() if isinstance(db, Session) else db
+    if bind.dialect.name == "sqlite":
+        return column.in_(values)  # type: ignore[no-any-return]
+    return column == any_(literal(list(values), ARRAY(Text)))  # type: ignore[no-any-return]
+
+
+def _parse(url: str) -> URL:
+    try:
+        parsed = make_url(url)
+        return parsed.set(drivername=_DRIVERS[parsed.get_backend_name()])
+    except (exc.ArgumentError, KeyError, ValueError):
+        raise InvalidInput(
+            "must look like postgresql://user:password@host:5432/name or sqlite:///file",
+            field="SLUICEGATE_DATABASE_URL",
+        ) from None
+
+
+def _may_pass(error: BaseException) -> bool:
+    if isinstance(error, OSError | exc.TimeoutError | exc.InterfaceError | asyncpg.InterfaceError):
+        return True
+    cause = getattr(error, "orig", error)
+    if getattr(cause, "sqlite_errorname", "") == "SQLITE_ERROR":
+        return False
+    state = getattr(cause, "sqlstate", None) or ""
+    lost = getattr(error, "connection_invalidated", False)
+    return lost or isinstance(error, exc.OperationalError) or state.startswith(_PASSING_STATES)
+
+
+def _prepare_sqlite(connection: Any, _record: object) -> None:
+    cursor = connection.cursor()
+    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+        cursor.execute(f"PRAGMA {pragma}")
+    cursor.close()

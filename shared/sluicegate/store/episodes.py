@@ -1,0 +1,146 @@
+"""Reading episodes."""
+
+from collections.abc import AsyncIterator, Sequence
+from typing import Any
+
+from pydantic import BaseModel, Field
+from sqlmodel import col, select
+
+from sluicegate.core.case import Case
+from sluicegate.core.errors import NotFound
+from sluicegate.core.trajectory import Step, StopReason
+from sluicegate.core.values import JsonObject
+from sluicegate.resources import Episode, EpisodeStatus, EpisodeStep, EpisodeSummary, Page, Transcript
+from sluicegate.store.database import Database, Session, among
+from sluicegate.store.lifecycle import fetch
+from sluicegate.store.paging import cut_page, position_in
+from sluicegate.store.runs import score_order
+from sluicegate.store.tables import CaseRow, EpisodeRow, RunRow
+from sluicegate.store.totals import usage_from
+from sluicegate.store.turns import Play, Turn, plays_of, read_turns, usage_of
+
+_TRANSCRIPTS_AT_ONCE = 100
+
+
+class EpisodeFilter(BaseModel, use_attribute_docstrings=True, allow_inf_nan=False):
+    status: EpisodeStatus | None = None
+    case_id: str | None = None
+    stop_reason: StopReason | None = None
+    score: str = Field(default="task", pattern=r'^[^"\\]+$')
+    """The score that `min_score` and `max_score` apply to."""
+    min_score: float | None = None
+    max_score: float | None = None
+
+
+async def list_episodes(
+    session: Session, run_id: str, wanted: EpisodeFilter, *, cursor: str | None, limit: int
+) -> Page[EpisodeSummary]:
+    rows, next_cursor = await _page_of_rows(session, run_id, wanted, cursor, limit)
+    return Page(items=[EpisodeSummary(**_summary_fields(row)) for row in rows], next_cursor=next_cursor)
+
+
+async def read_episode(session: Session, episode_id: str) -> Episode:
+    row = await session.get(EpisodeRow, episode_id)
+    if row is None:
+        raise NotFound(f"there is no episode {episode_id!r}")
+    return (await _in_full(session, [row]))[0]
+
+
+async def episodes_in_full(database: Database, run_id: str, wanted: EpisodeFilter) -> AsyncIterator[Episode]:
+    """A run's episodes with their transcripts. No connection is held while the reader is slow."""
+    cursor = None
+    while True:
+        async with database.read() as session:
+            rows, cursor = await _page_of_rows(session, run_id, wanted, cursor, _TRANSCRIPTS_AT_ONCE)
+            episodes = await _in_full(session, rows) if rows else []
+        for episode in episodes:
+            yield episode
+        if cursor is None:
+            return
+
+
+async def _page_of_rows(
+    session: Session, run_id: str, wanted: EpisodeFilter, cursor: str | None, limit: int
+) -> tuple[list[EpisodeRow], str | None]:
+    query = select(EpisodeRow).where(EpisodeRow.run_id == run_id, EpisodeRow.position > position_in(cursor))
+    for name in ("status", "case_id", "stop_reason"):
+        if (value := getattr(wanted, name)) is not None:
+            query = query.where(getattr(EpisodeRow, name) == str(value))
+    score = col(EpisodeRow.scores)[wanted.score].as_float()
+    if wanted.min_score is not None:
+        query = query.where(score >= wanted.min_score)
+    if wanted.max_score is not None:
+        query = query.where(score <= wanted.max_score)
+    found = (await session.exec(query.order_by(col(EpisodeRow.position)).limit(limit + 1))).all()
+    return cut_page(found, limit, lambda row: row.position)
+
+
+async def _in_full(session: Session, rows: Sequence[EpisodeRow]) -> list[Episode]:
+    run = await fetch(session, RunRow, rows[0].run_id)
+    turns = await read_turns(session, [row.id for row in rows])
+    wanted = among(session, CaseRow.id, {row.case_id for row in rows})
+    found = await session.exec(select(CaseRow).where(CaseRow.suite_id == run.suite_id, wanted))
+    cases = {case.id: Case(id=case.id, tags=case.tags, **case.content).model_dump() for case in found}
+    episodes = []
+    for row in rows:
+        *abandoned, current = plays_of(turns[row.id]) or [Play(Turn("opening", []))]
+        fields = (
+            _summary_fields(row) | {"usage": usage_from(usage_of(turns[row.id]))} | dict(_transcript(current))
+        )
+        given_up = [_transcript(play) for play in abandoned]
+        episodes.append(
+            Episode(**fields, case=cases[row.case_id], reasons=row.reasons or {}, abandoned=given_up)
+        )
+    return episodes
+
+
+def _summary_fields(row: EpisodeRow) -> JsonObject:
+    copied = (
+        "id",
+        "run_id",
+        "case_id",
+        "repeat",
+        "status",
+        "stop_reason",
+        "error",
+        "total_reward",
+        "trace_id",
+    )
+    scores = row.scores or {}
+    return {
+        **{name: getattr(row, name) for name in (*copied, "started_at", "finished_at")},
+        "scores": {name: scores[name] for name in sorted(scores, key=score_order)},
+        "attempts": row.attempt,
+        "usage": None if row.usage is None else usage_from(row.usage),
+    }
+
+
+def _transcript(play: Play) -> Transcript:
+    bare = bool(play.opening.detail("bare"))
+    return Transcript(
+        messages=play.messages,
+        first_observation=play.first_observation,
+        steps=[_step(step, n, bare) for n, turn in enumerate(play.replies) for step in turn.full_steps()],
+        turns=[_call(turn) for turn in play.replies],
+        judgements=[_call(turn) | {"scorer": turn.detail("scorer")} for turn in play.judgements],
+    )
+
+
+def _step(step: Step, turn: int, bare: bool) -> EpisodeStep:
+    named = {"action_type": step.action.name}
+    action = step.action.arguments if bare else named | step.action.arguments | named
+    return EpisodeStep(
+        action=action,
+        observation=step.observation,
+        reward=step.reward,
+        done=step.done,
+        error=step.error,
+        turn=turn,
+    )
+
+
+def _call(turn: Turn) -> Any:
+    spend = {
+        name: getattr(turn, name) for name in ("input_tokens", "output_tokens", "cost_usd", "latency_ms")
+    }
+    return {"message": next(iter(turn.messages), None), "reasoning": turn.detail("reasoning"), **spend}

@@ -1,0 +1,150 @@
+"""Reading gates and their evidence."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import tuple_
+from sqlmodel import col, select
+
+from sluicegate.core.gate import first_difference
+from sluicegate.resources import Change, EarlierGate, Gate, GateCase, Page
+from sluicegate.store.database import Session
+from sluicegate.store.lifecycle import fetch
+from sluicegate.store.paging import bad_cursor, cut_page, newest_first, position_in
+from sluicegate.store.tables import GateCaseRow, GateRow
+from sluicegate.store.tallies import Tally, read_tallies
+from sluicegate.store.totals import submitted_fields
+from sluicegate.store.turns import Turn, plays_of, read_turns
+
+
+def run_ids_of(gate: GateRow) -> list[str]:
+    return sorted({run_id for run_id in (gate.baseline_run_id, gate.candidate_run_id) if run_id})
+
+
+def mean_scores(repeats: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """Each score's mean over the repeats that have it."""
+    if len(repeats) == 1:
+        return dict(repeats[0])
+    tally = Tally()
+    for scores in repeats:
+        tally.add_result(None, scores)
+    return {name: total / tally[f"count:{name}"] for name, total in tally.under("sum:").items()}
+
+
+def check_changes(baseline: Mapping[str, float], candidate: Mapping[str, float]) -> dict[str, float]:
+    """By how much each of the environment's checks moved."""
+    shared = (name for name in baseline if name.startswith("check.") and name in candidate)
+    return {name.removeprefix("check."): round(candidate[name] - baseline[name], 9) for name in shared}
+
+
+async def read_gate(session: Session, gate_id: str) -> Gate:
+    gate = await fetch(session, GateRow, gate_id)
+    tallies = await read_tallies(session, [gate.id, *run_ids_of(gate)])
+    return _resource(gate, tallies, await earlier_gates(session, gate.fingerprint, before=gate.id))
+
+
+async def earlier_gates(session: Session, fingerprint: str, *, before: str) -> list[EarlierGate]:
+    query = select(GateRow.id, GateRow.status, GateRow.verdict, GateRow.created_at)
+    query = query.where(GateRow.fingerprint == fingerprint, col(GateRow.id) < before)
+    rows = await session.exec(query.order_by(col(GateRow.id).desc()).limit(20))
+    return [EarlierGate.model_validate(row, from_attributes=True) for row in rows]
+
+
+async def list_gates(
+    session: Session,
+    *,
+    status: str | None,
+    verdict: str | None,
+    model: str | None,
+    labels: Mapping[str, str],
+    cursor: str | None,
+    limit: int,
+) -> Page[Gate]:
+    query = select(GateRow)
+    if status is not None:
+        query = query.where(GateRow.status == status)
+    if verdict is not None:
+        query = query.where(GateRow.verdict == verdict)
+    if model is not None:
+        query = query.where((col(GateRow.baseline_name) == model) | (col(GateRow.candidate_name) == model))
+    found = (
+        await session.exec(newest_first(query, GateRow, labels=labels, cursor=cursor, limit=limit))
+    ).all()
+    gates, next_cursor = cut_page(found, limit, lambda gate: gate.id)
+    tallies = await read_tallies(session, [owner for gate in gates for owner in (gate.id, *run_ids_of(gate))])
+    return Page(items=[_resource(gate, tallies, []) for gate in gates], next_cursor=next_cursor)
+
+
+def _resource(gate: GateRow, tallies: Mapping[str, Tally], earlier: list[EarlierGate]) -> Gate:
+    episodes, spent, decision = Tally(), tallies[gate.id], gate.decision or {}
+    for run_id in run_ids_of(gate):
+        episodes.add(tallies[run_id])
+    copied = ("verdict", "policy", "baseline_name", "candidate_name", "baseline_run_id", "candidate_run_id")
+    return Gate(
+        **submitted_fields(gate, episodes=episodes, spent=spent),
+        **{name: getattr(gate, name) for name in (*copied, "candidate_agent", "deployment")},
+        **gate.explanation or {},
+        reason=decision["reason"] if gate.verdict else gate.error,
+        advice=decision["advice"] if gate.verdict else None,
+        candidate_is_better=decision["candidate_is_better"] if gate.verdict else None,
+        cases_used=decision.get("cases_used", 0),
+        cases_total=gate.case_count,
+        cases_errored=decision.get("cases_errored", 0),
+        signals=decision.get("signals", []),
+        episodes_played=int(spent["scored"] + spent["errored"]),
+        earlier_gates=earlier,
+    )
+
+
+async def list_gate_cases(
+    session: Session,
+    gate_id: str,
+    *,
+    change: Change | None,
+    case_id: str | None = None,
+    cursor: str | None,
+    limit: int,
+) -> Page[GateCase]:
+    """The cases that the gate read, the largest drop first."""
+    await fetch(session, GateRow, gate_id)
+    order: tuple[Any, Any] = (col(GateCaseRow.delta), col(GateCaseRow.position))
+    query = select(GateCaseRow).where(GateCaseRow.gate_id == gate_id, order[0].is_not(None))
+    if change is not None:
+        query = query.where(GateCaseRow.change == change)
+    if case_id is not None:
+        query = query.where(GateCaseRow.case_id == case_id)
+    if cursor is not None:
+        last = await session.get(GateCaseRow, (gate_id, position_in(cursor)))
+        if last is None or last.delta is None:
+            raise bad_cursor()
+        query = query.where(tuple_(*order) > (last.delta, last.position))
+    found = (await session.exec(query.order_by(*order).limit(limit + 1))).all()
+    rows, next_cursor = cut_page(found, limit, lambda row: row.position)
+    episode_ids = [one for row in rows for one in (row.baseline_episode_id, row.candidate_episode_id) if one]
+    turns = await read_turns(session, episode_ids, with_messages=False)
+    return Page(items=[_gate_case(row, turns) for row in rows], next_cursor=next_cursor)
+
+
+def _gate_case(row: GateCaseRow, turns: Mapping[str, list[Turn]]) -> GateCase:
+    baseline, candidate = mean_scores(row.baseline_scores or []), mean_scores(row.candidate_scores or [])
+    sides = [turns.get(one or "") for one in (row.baseline_episode_id, row.candidate_episode_id)]
+    actions = [
+        [
+            (step["name"], step["arguments"])
+            for turn in plays_of(side)[-1].replies
+            for step in turn.steps or ()
+        ]
+        for side in sides
+        if side
+    ]
+    copied = ("case_id", "position", "tags", "change", "baseline_episode_id", "candidate_episode_id")
+    return GateCase(
+        **{name: getattr(row, name) for name in copied},
+        delta=None if row.change == "errored" else row.delta,
+        baseline=baseline,
+        candidate=candidate,
+        regressed_checks=sorted(
+            name for name, moved in check_changes(baseline, candidate).items() if moved < 0
+        ),
+        first_difference=first_difference(*actions) if len(actions) == 2 else None,
+    )

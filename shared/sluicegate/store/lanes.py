@@ -1,0 +1,92 @@
+"""What the coordinator and the workers need to know about work in progress."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import bindparam, select, update
+
+from sluicegate.core.values import JsonObject
+from sluicegate.store.database import Session, among
+from sluicegate.store.tables import ACTIVE, EpisodeRow, GateCaseRow, GateRow, RunRow, table_of
+
+_runs, _gates, _episodes = table_of(RunRow), table_of(GateRow), table_of(EpisodeRow)
+_gate_cases = table_of(GateCaseRow)
+
+
+class RunState(NamedTuple):
+    id: str
+    status: str
+    epoch: int
+    lane_id: str
+    episode_count: int
+    stopped_by_gate: bool
+    error: str | None
+    finished_at: datetime | None
+
+    def is_driven_by(self, lane_id: str) -> bool:
+        return self.status in ACTIVE and self.lane_id == lane_id
+
+
+class EpisodeState(NamedTuple):
+    id: str
+    run_id: str
+    case_id: str
+    status: str
+    scores: dict[str, float] | None
+    usage: dict[str, float] | None
+
+
+class PlannedCase(NamedTuple):
+    case_id: str
+    tags: list[str]
+    baseline_scores: list[dict[str, float]] | None
+    candidate_scores: list[dict[str, float]] | None
+
+
+async def _rows(session: Session, query: Any) -> Sequence[Any]:
+    return (await (await session.connection()).execute(query)).all()
+
+
+async def run_states(session: Session, run_ids: Collection[str]) -> dict[str, RunState]:
+    query = select(*_runs.c[RunState._fields]).where(among(session, _runs.c.id, run_ids))
+    return {row.id: RunState(*row) for row in await _rows(session, query)}
+
+
+async def gate_state(session: Session, gate_id: str) -> tuple[str, int]:
+    """Its status and epoch. One that was deleted reads as cancelled."""
+    rows = await _rows(session, select(_gates.c.status, _gates.c.epoch).where(_gates.c.id == gate_id))
+    return (rows[0].status, rows[0].epoch) if rows else ("cancelled", -1)
+
+
+async def episodes_with_status(
+    session: Session, run_id: str, status: str, *, after: int = -1, limit: int | None = None
+) -> list[tuple[int, str]]:
+    """Positions and ids, in order."""
+    chosen = (_episodes.c.run_id == run_id, _episodes.c.status == status, _episodes.c.position > after)
+    query = select(_episodes.c.position, _episodes.c.id).where(*chosen).order_by(_episodes.c.position)
+    return [(position, episode_id) for position, episode_id in await _rows(session, query.limit(limit))]
+
+
+async def episodes_of_cases(session: Session, run_id: str, case_ids: Collection[str]) -> list[EpisodeState]:
+    chosen = (_episodes.c.run_id == run_id, among(session, _episodes.c.case_id, case_ids))
+    query = select(*_episodes.c[EpisodeState._fields]).where(*chosen).order_by(_episodes.c.repeat)
+    return [EpisodeState(*row) for row in await _rows(session, query)]
+
+
+async def planned_tags(session: Session, gate_id: str) -> list[list[str]]:
+    query = select(_gate_cases.c.tags).where(_gate_cases.c.gate_id == gate_id)
+    return [tags for (tags,) in await _rows(session, query.order_by(_gate_cases.c.position))]
+
+
+async def planned_cases(session: Session, gate_id: str, start: int, stop: int) -> list[PlannedCase]:
+    chosen = (_gate_cases.c.gate_id == gate_id, _gate_cases.c.position.between(start, stop - 1))
+    query = select(*_gate_cases.c[PlannedCase._fields]).where(*chosen).order_by(_gate_cases.c.position)
+    return [PlannedCase(*row) for row in await _rows(session, query)]
+
+
+async def store_evidence(session: Session, gate_id: str, rows: Sequence[JsonObject]) -> None:
+    """Each row has its position as `at`."""
+    if rows:
+        chosen = (_gate_cases.c.gate_id == gate_id, _gate_cases.c.position == bindparam("at"))
+        await (await session.connection()).execute(update(_gate_cases).where(*chosen), rows)

@@ -1,0 +1,155 @@
+"""How runs and gates end, and start again. Locks go in one order: gate, run, episodes by id."""
+
+from collections.abc import Collection
+from typing import Any, Literal, TypeVar
+
+from sqlalchemy import func, update
+from sqlmodel import col, select
+
+from sluicegate.core.errors import NotFound
+from sluicegate.store.database import Session
+from sluicegate.store.events import record_event
+from sluicegate.store.ids import is_gate
+from sluicegate.store.tables import ACTIVE, UNFINISHED, EpisodeRow, GateCaseRow, GateRow, RunRow, now
+from sluicegate.store.tallies import add_to_tally, fold_tally, read_tally
+
+Halt = Literal["failed", "cancelled"]
+Row = TypeVar("Row", RunRow, GateRow)
+
+
+async def fetch(session: Session, table: type[Row], row_id: str, *, lock: bool = False) -> Row:
+    locking = {"key_share": True} if lock else None
+    row = await session.get(table, row_id, with_for_update=locking, populate_existing=True)
+    if row is None:
+        raise NotFound(f"there is no {'run' if table is RunRow else 'gate'} {row_id!r}")
+    return row
+
+
+async def active_lanes(session: Session) -> set[str]:
+    gates = await session.exec(select(GateRow.id).where(col(GateRow.status).in_(ACTIVE)))
+    runs = await session.exec(select(RunRow.lane_id).where(col(RunRow.status).in_(ACTIVE)))
+    return {*gates, *runs}
+
+
+async def mark_running(session: Session, lane_id: str) -> None:
+    for table, key in ((GateRow, GateRow.id), (RunRow, RunRow.lane_id)):
+        waiting = update(table).where(col(key) == lane_id, col(table.status) == "queued")
+        await session.exec(waiting.values(status="running"))
+
+
+async def settle_run(session: Session, run_id: str) -> None:
+    """End a run if every episode has ended."""
+    run = await fetch(session, RunRow, run_id, lock=True)
+    if run.status in ACTIVE and not (await read_tally(session, run_id)).unfinished:
+        await end_run(session, run, "failed", None)
+
+
+async def end_run(session: Session, run: RunRow, status: Halt, cause: str | None) -> None:
+    """Cancel what a locked, active run has left. With nothing left, its episodes say how it ended."""
+    cancelled = await _move_episodes(session, run.id, UNFINISHED, status="cancelled")
+    await fold_tally(session, run.id)
+    tally = await read_tally(session, run.id)
+    if cancelled:
+        run.status, run.error = status, cause
+    elif tally["scored"] == run.episode_count:
+        run.status, run.error = "completed", None
+    else:
+        commonest = next(iter(await error_causes(session, run.id)), cause)
+        run.status = "failed"
+        run.error = f"{int(tally['errored'])} of {run.episode_count} episodes errored: {commonest}"
+    run.finished_at, run.summary = now(), None
+    data = {"id": run.id, "status": run.status, "error": run.error, "labels": run.labels}
+    record_event(session, "run.ended", data, run.spec.get("webhook"))
+
+
+async def end_gate(session: Session, gate: GateRow, status: str, cause: str | None = None) -> None:
+    """End a locked, active gate, and stop the runs that it drives."""
+    gate.status, gate.error, gate.finished_at = status, cause, now()
+    gate.verdict = (gate.decision or {})["verdict"] if status == "completed" else None
+    why = {"completed": "reached its verdict", "failed": "failed", "cancelled": "was cancelled"}[status]
+    driven = select(RunRow).where(RunRow.lane_id == gate.id, col(RunRow.status).in_(ACTIVE))
+    for run in (await session.exec(driven.order_by(col(RunRow.id)).with_for_update(key_share=True))).all():
+        run.stopped_by_gate = True
+        await end_run(session, run, "cancelled", f"stopped early: gate {gate.id} {why}")
+    await fold_tally(session, gate.id)
+    reason = (gate.decision or {})["reason"] if gate.verdict else cause
+    data = {"id": gate.id, "status": status, "verdict": gate.verdict, "reason": reason, "labels": gate.labels}
+    record_event(session, "gate.ended", data, gate.spec.get("webhook"))
+
+
+async def halt_run(
+    session: Session,
+    run_id: str,
+    status: Halt,
+    cause: str,
+    *,
+    epoch: int | None = None,
+    culprit_id: str | None = None,
+) -> None:
+    """Stop a run, and the gate that drives it. With `epoch`, only if it hasn't been started again since."""
+    lane_id = (await fetch(session, RunRow, run_id)).lane_id
+    gate = (
+        await session.get(GateRow, lane_id, with_for_update={"key_share": True}) if is_gate(lane_id) else None
+    )
+    run = await fetch(session, RunRow, run_id, lock=True)
+    if run.status not in ACTIVE or epoch not in (None, run.epoch):
+        return
+    if culprit_id is not None:
+        only = col(EpisodeRow.id) == culprit_id
+        await _move_episodes(
+            session, run_id, UNFINISHED, only, status="errored", error=cause, finished_at=now()
+        )
+    await end_run(session, run, status, cause)
+    if gate is not None and gate.status in ACTIVE and gate.id == run.lane_id:
+        side = "baseline" if run_id == gate.baseline_run_id else "candidate"
+        await end_gate(session, gate, status, f"{side}: {cause}" if culprit_id else cause)
+
+
+async def reopen_run(session: Session, run: RunRow, lane_id: str, statuses: Collection[str]) -> None:
+    """Make a locked, ended run's episodes in `statuses` pending again. They keep their turns and scores."""
+    values = {"status": "pending", "error": None, "crashes": 0, "finished_at": None}
+    if await _move_episodes(session, run.id, statuses, **values):
+        run.status, run.error, run.finished_at, run.summary = "queued", None, None, None
+        run.lane_id, run.stopped_by_gate, run.epoch = lane_id, False, run.epoch + 1
+
+
+async def reopen_gate(session: Session, gate: GateRow) -> None:
+    gate.status, gate.error, gate.verdict, gate.decision, gate.explanation = "queued", None, None, None, None
+    gate.epoch, gate.started_at, gate.finished_at = gate.epoch + 1, now(), None
+    read = update(GateCaseRow).where(
+        col(GateCaseRow.gate_id) == gate.id, col(GateCaseRow.change).is_not(None)
+    )
+    await session.exec(read.values(change=None, delta=None))
+    for run_id in sorted(filter(None, {gate.baseline_run_id, gate.candidate_run_id})):
+        run = await fetch(session, RunRow, run_id, lock=True)
+        if run.status not in ACTIVE:
+            await reopen_run(session, run, gate.id, ("errored", "cancelled"))
+
+
+async def error_causes(session: Session, run_id: str) -> dict[str, int]:
+    """The commonest errors of a run's episodes, commonest first."""
+    query = (
+        select(EpisodeRow.error, func.count())
+        .where(EpisodeRow.run_id == run_id, EpisodeRow.status == "errored")
+        .group_by(col(EpisodeRow.error))
+        .order_by(func.count().desc(), col(EpisodeRow.error))
+    )
+    return {error or "unknown": count for error, count in await session.exec(query.limit(10))}
+
+
+async def _move_episodes(
+    session: Session, run_id: str, statuses: Collection[str], *conditions: Any, **values: Any
+) -> int:
+    """Give a new status to the episodes in `statuses`, and keep the tally true."""
+    chosen: tuple[Any, ...] = (EpisodeRow.run_id == run_id, col(EpisodeRow.status).in_(statuses), *conditions)
+    # Once all are locked, no writer can move one from a status that is still to come to one already done.
+    locked = select(EpisodeRow.id).where(*chosen).order_by(col(EpisodeRow.id)).with_for_update(key_share=True)
+    await session.exec(select(func.count()).select_from(locked.subquery()))
+    moved = {}
+    for status in statuses:
+        change = update(EpisodeRow).where(*chosen, col(EpisodeRow.status) == status).values(**values)
+        moved[status] = -(await session.exec(change.execution_options(synchronize_session=False))).rowcount
+    total = -sum(moved.values())
+    if total:
+        await add_to_tally(session, run_id, {**moved, values["status"]: total})
+    return total

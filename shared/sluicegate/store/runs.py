@@ -1,0 +1,128 @@
+"""Storing and reading runs."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+
+from sqlalchemy import update
+from sqlmodel import col, select
+
+from sluicegate.core.summary import summarize
+from sluicegate.core.values import JsonObject
+from sluicegate.resources import Page, Run
+from sluicegate.store.bulk import insert_rows
+from sluicegate.store.database import Database, Session
+from sluicegate.store.ids import episode_id
+from sluicegate.store.lifecycle import error_causes, fetch
+from sluicegate.store.paging import CHUNK, cut_page, newest_first
+from sluicegate.store.tables import ACTIVE, CaseRow, EpisodeRow, RunRow
+from sluicegate.store.tallies import Tally, add_to_tally, read_tallies, read_tally
+from sluicegate.store.totals import submitted_fields
+
+_NO_TOOL_CALLS = "The model never called a tool. If it can't, set `actions: json` (--actions json)."
+
+
+async def add_run(session: Session, run: RunRow, case_ids: Iterable[str]) -> None:
+    """Store a run with its episodes, which are played in the order of `case_ids`."""
+    session.add(run)
+    pairs = ((case_id, repeat) for case_id in case_ids for repeat in range(run.spec["repeats"]))
+    fresh = {"run_id": run.id, "status": "pending", "attempt": 0, "crashes": 0}
+    rows = (
+        {
+            "id": episode_id(run.id, position),
+            "position": position,
+            "case_id": case_id,
+            "repeat": repeat,
+            **fresh,
+        }
+        for position, (case_id, repeat) in enumerate(pairs)
+    )
+    await insert_rows(session, EpisodeRow, rows)
+    await add_to_tally(session, run.id, {"pending": run.episode_count})
+
+
+async def read_run(database: Database, run_id: str) -> Run:
+    async with database.read() as session:
+        run = await fetch(session, RunRow, run_id)
+        tally = await read_tally(session, run_id)
+        if run.status in ACTIVE:
+            return _resource(run, tally, {"errors": await error_causes(session, run_id)})
+        if run.summary is not None:
+            return _resource(run, tally, run.summary)
+        summary = await _summarize(session, run)
+    async with database.write() as session:
+        unchanged = update(RunRow).where(col(RunRow.id) == run_id, col(RunRow.epoch) == run.epoch)
+        await session.exec(unchanged.values(summary=summary))
+    return _resource(run, tally, summary)
+
+
+async def list_runs(
+    session: Session,
+    *,
+    status: str | None,
+    model: str | None,
+    labels: Mapping[str, str],
+    cursor: str | None,
+    limit: int,
+) -> Page[Run]:
+    query = select(RunRow)
+    if status is not None:
+        query = query.where(RunRow.status == status)
+    if model is not None:
+        query = query.where(RunRow.model == model)
+    found = (await session.exec(newest_first(query, RunRow, labels=labels, cursor=cursor, limit=limit))).all()
+    runs, next_cursor = cut_page(found, limit, lambda run: run.id)
+    tallies = await read_tallies(session, [run.id for run in runs])
+    return Page(
+        items=[_resource(run, tallies[run.id], run.summary or {}) for run in runs], next_cursor=next_cursor
+    )
+
+
+async def _summarize(session: Session, run: RunRow) -> JsonObject:
+    query = (
+        select(EpisodeRow.case_id, CaseRow.tags, EpisodeRow.scores)
+        .join(CaseRow, (col(CaseRow.suite_id) == run.suite_id) & (col(CaseRow.id) == EpisodeRow.case_id))
+        .where(EpisodeRow.run_id == run.id)
+    )
+    episodes: list[tuple[str, list[str], dict[str, float]]] = []
+    async for rows in (await session.stream(query)).partitions(CHUNK):
+        episodes += [(case_id, tags, scores or {}) for case_id, tags, scores in rows]
+    errors = await error_causes(session, run.id)
+    summary = await asyncio.to_thread(summarize, episodes)
+    return {**summary.model_dump(mode="json"), "errors": errors}
+
+
+def _resource(run: RunRow, tally: Tally, summary: JsonObject) -> Run:
+    scores = summary.get("scores") or {
+        name: {
+            "mean": round(tally[f"sum:{name}"] / count, 10),
+            "count": count,
+            "missing": run.episode_count - count,
+        }
+        for name, count in tally.under("count:").items()
+        if count
+    }
+    fields = submitted_fields(run, episodes=tally, spent=tally)
+    if tally["without_tool_calls"] and not tally["with_tool_calls"]:
+        fields["warnings"] = [*run.warnings, _NO_TOOL_CALLS]
+    return Run(
+        **fields,
+        model=run.model,
+        environment=run.environment,
+        scores={name: scores[name] for name in sorted(scores, key=score_order)},
+        by_tag=summary.get("by_tag", {}),
+        stop_reasons={reason: int(count) for reason, count in tally.under("stop:").items() if count},
+        errors=summary.get("errors", {}),
+        score_sources=run.score_sources,
+        gate_id=run.gate_id,
+        source_run_id=run.source_run_id,
+    )
+
+
+def score_order(name: str) -> tuple[bool, bool, bool, str]:
+    """The headline scores first and the checks last, whatever order the database keeps."""
+    return name != "task", name != "trajectory", name.startswith("check."), name
+
+
+async def case_order_of(session: Session, run_id: str) -> list[str]:
+    firsts = select(EpisodeRow.case_id).where(EpisodeRow.run_id == run_id, EpisodeRow.repeat == 0)
+    return list(await session.exec(firsts.order_by(col(EpisodeRow.position))))

@@ -1,0 +1,119 @@
+"""An episode's log, and how it reads back as a trajectory.
+
+The kinds of turn are `opening` (the first messages; a second one means that play started over), `reply`
+(the agent's message, then one result message for each step), `outcome` (play ended) and `judge`.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import orjson
+from sqlalchemy import null, select
+
+from sluicegate.core.environment import Action
+from sluicegate.core.trajectory import Step
+from sluicegate.core.values import JsonObject, Message
+from sluicegate.store.database import Session, among
+from sluicegate.store.tables import TurnRow, table_of
+from sluicegate.store.tallies import Tally
+
+
+@dataclass(slots=True)
+class Turn:
+    kind: Literal["opening", "reply", "outcome", "judge"]
+    messages: list[Message]
+    steps: list[JsonObject] | None = None
+    """Null in a reply that was paid for, but that the environment failed to carry out."""
+    details: JsonObject | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    latency_ms: float | None = None
+    """Null when no call was paid for."""
+    number: int = 0
+    attempt: int = 0
+
+    def detail(self, name: str) -> Any:
+        return (self.details or {}).get(name)
+
+    def full_steps(self) -> Iterator[Step]:
+        """Its steps, each with its observation, which the result message holds where there is one."""
+        for index, step in enumerate(self.steps or (), 1):
+            seen = (
+                step["observation"]
+                if "observation" in step
+                else orjson.loads(self.messages[index]["content"])
+            )
+            action = Action(step["name"], step["arguments"])
+            yield Step(action, seen, step["reward"], step["done"], step.get("error"))
+
+
+@dataclass(slots=True)
+class Play:
+    """The turns from one opening to the next."""
+
+    opening: Turn
+    replies: list[Turn] = field(default_factory=list)
+    outcome: Turn | None = None
+    judgements: list[Turn] = field(default_factory=list)
+
+    @property
+    def messages(self) -> list[Message]:
+        return [message for turn in (self.opening, *self.replies) for message in turn.messages]
+
+    @property
+    def first_observation(self) -> Any:
+        if not self.opening.messages:
+            return None
+        content = self.opening.messages[-1].get("content")
+        return orjson.loads(content or "null") if self.opening.detail("has_actions") else content
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for turn in self.replies for step in turn.full_steps()]
+
+    def add(self, turn: Turn) -> None:
+        if turn.kind == "outcome":
+            self.outcome = turn
+        elif turn.kind == "judge":
+            self.judgements.append(turn)
+        else:
+            if self.replies and self.replies[-1].steps is None:
+                # The same reply, carried out at last. Its first row has what it cost.
+                turn = replace(self.replies.pop(), messages=turn.messages, steps=turn.steps)
+            self.replies.append(turn)
+
+
+def plays_of(turns: Sequence[Turn]) -> list[Play]:
+    """The last one is the episode's trajectory; any before it were given up."""
+    plays: list[Play] = []
+    for turn in turns:
+        if turn.kind == "opening":
+            plays.append(Play(turn))
+        else:
+            plays[-1].add(turn)
+    return plays
+
+
+def usage_of(turns: Sequence[Turn]) -> Tally:
+    usage = Tally()
+    for turn in turns:
+        if turn.latency_ms is not None:
+            usage.add_call(turn.input_tokens, turn.output_tokens, turn.cost_usd, turn.latency_ms)
+    return usage
+
+
+async def read_turns(
+    session: Session, episode_ids: Collection[str], *, with_messages: bool = True
+) -> dict[str, list[Turn]]:
+    columns = table_of(TurnRow).c
+    wanted = [c if with_messages or c.name != "messages" else null().label(c.name) for c in columns]
+    query = select(*wanted).where(among(session, columns.episode_id, episode_ids))
+    rows = await (await session.connection()).execute(query.order_by(columns.episode_id, columns.number))
+    turns: dict[str, list[Turn]] = defaultdict(list)
+    for row in rows.mappings():
+        fields = dict(row)
+        turns[fields.pop("episode_id")].append(Turn(**fields))
+    return turns
