@@ -1,0 +1,156 @@
+-- The queue's operations, each atomic. A job is the JSON text [lane, run, episode].
+--   ready:LANE  sorted set of jobs by priority      leases  sorted set of jobs by expiry
+--   lanes       lanes that can be served, in turn   owners  job -> worker
+--   leased, caps, served: lane -> number            dirty   lanes that the coordinator should look at
+
+local P = KEYS[1]
+local time = redis.call('TIME')
+local now = tonumber(time[1]) + tonumber(time[2]) / 1e6
+local touched = {}
+
+local function lane_of(job) return string.match(job, '^%["([^"]+)"') end
+
+local function number(hash, lane) return tonumber(redis.call('HGET', P .. hash, lane) or 0) end
+
+-- The lane with the fewest leases goes first, and among equals the one served longest ago.
+local function seat(lane)
+  local leased, cap = number('leased', lane), number('caps', lane)
+  if redis.call('EXISTS', P .. 'ready:' .. lane) == 1 and (cap == 0 or leased < cap) then
+    local rank = string.format('%.0f', leased * 1e10 + number('served', lane))
+    redis.call('ZADD', P .. 'lanes', rank, lane)
+  else
+    redis.call('ZREM', P .. 'lanes', lane)
+  end
+end
+
+local function lease(job, owner, seconds)
+  redis.call('ZADD', P .. 'leases', string.format('%.3f', now + seconds), job)
+  if redis.call('HSET', P .. 'owners', job, owner) == 1 then
+    local lane = lane_of(job)
+    redis.call('ZREM', P .. 'ready:' .. lane, job)
+    redis.call('HINCRBY', P .. 'leased', lane, 1)
+    touched[lane] = true
+  end
+end
+
+local function release(job, again)
+  local lane = lane_of(job)
+  redis.call('ZREM', P .. 'leases', job)
+  redis.call('HDEL', P .. 'owners', job)
+  if redis.call('HINCRBY', P .. 'leased', lane, -1) <= 0 then redis.call('HDEL', P .. 'leased', lane) end
+  if again then redis.call('ZADD', P .. 'ready:' .. lane, -1, job) end
+  touched[lane] = true
+end
+
+local function settle()
+  for lane in pairs(touched) do
+    seat(lane)
+    redis.call('SADD', P .. 'dirty', lane)
+  end
+end
+
+local function claim(owner, seconds, wanted, passing_over)
+  local claimed, skip = {}, 0
+  while #claimed < wanted do
+    local lane = redis.call('ZRANGE', P .. 'lanes', skip, skip)[1]
+    if not lane then break end
+    if passing_over[lane] then
+      skip = skip + 1
+    else
+      local share = redis.call('ZCARD', P .. 'lanes') == 1 and wanted - #claimed or 1
+      local cap = number('caps', lane)
+      if cap > 0 then share = math.min(share, cap - number('leased', lane)) end
+      if share > 0 then
+        for _, job in ipairs(redis.call('ZRANGE', P .. 'ready:' .. lane, 0, share - 1)) do
+          redis.call('ZREM', P .. 'ready:' .. lane, job)
+          lease(job, owner, seconds)
+          claimed[#claimed + 1] = job
+        end
+      end
+      redis.call('HSET', P .. 'served', lane, redis.call('INCR', P .. 'turn') % 1e9)
+      seat(lane)
+    end
+  end
+  return claimed
+end
+
+local operations = {}
+
+function operations.offer()
+  local lane = ARGV[2]
+  redis.call('HSET', P .. 'caps', lane, ARGV[3])
+  for i = 4, #ARGV, 2 do
+    if redis.call('HEXISTS', P .. 'owners', ARGV[i + 1]) == 0 then
+      redis.call('ZADD', P .. 'ready:' .. lane, 'NX', ARGV[i], ARGV[i + 1])
+    end
+  end
+  seat(lane)
+end
+
+function operations.exchange()
+  local owner, seconds, wanted = ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
+  local last_done = 6 + tonumber(ARGV[5])
+  local last_job = last_done + tonumber(ARGV[6])
+  for i = 7, last_job do
+    if redis.call('HGET', P .. 'owners', ARGV[i]) == owner then release(ARGV[i], i > last_done) end
+  end
+  local expiry = string.format('%.3f', now)
+  for _, job in ipairs(redis.call('ZRANGEBYSCORE', P .. 'leases', 0, expiry, 'LIMIT', 0, 1000)) do
+    release(job, true)
+  end
+  settle()
+  touched = {}
+  local passing_over = {}
+  for i = last_job + 1, #ARGV do passing_over[ARGV[i]] = true end
+  return claim(owner, seconds, wanted, passing_over)
+end
+
+function operations.renew()
+  local lost = {}
+  for i = 4, #ARGV do
+    local holder = redis.call('HGET', P .. 'owners', ARGV[i])
+    if holder and holder ~= '' and holder ~= ARGV[2] then
+      lost[#lost + 1] = ARGV[i]
+    else
+      lease(ARGV[i], ARGV[2], tonumber(ARGV[3]))
+    end
+  end
+  return lost
+end
+
+function operations.hold()
+  for i = 3, #ARGV do
+    if redis.call('HEXISTS', P .. 'owners', ARGV[i]) == 0 then lease(ARGV[i], '', tonumber(ARGV[2])) end
+  end
+end
+
+function operations.depth()
+  return {redis.call('ZCARD', P .. 'ready:' .. ARGV[2]), number('leased', ARGV[2])}
+end
+
+function operations.drop()
+  redis.call('DEL', P .. 'ready:' .. ARGV[2])
+  redis.call('ZREM', P .. 'lanes', ARGV[2])
+  redis.call('HDEL', P .. 'caps', ARGV[2])
+  redis.call('HDEL', P .. 'served', ARGV[2])
+end
+
+function operations.notify() redis.call('SADD', P .. 'dirty', ARGV[2]) end
+
+function operations.lead()
+  local leader = redis.call('GET', P .. 'leader')
+  if leader and leader ~= ARGV[2] then return {} end
+  redis.call('SET', P .. 'leader', ARGV[2], 'PX', string.format('%.0f', tonumber(ARGV[3]) * 1000))
+  local reply = redis.call('SMEMBERS', P .. 'dirty')
+  redis.call('DEL', P .. 'dirty')
+  table.insert(reply, 1, leader and 0 or 1)
+  return reply
+end
+
+function operations.resign()
+  if redis.call('GET', P .. 'leader') == ARGV[2] then redis.call('DEL', P .. 'leader') end
+end
+
+local result = operations[ARGV[1]]()
+settle()
+return result

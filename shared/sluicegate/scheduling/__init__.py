@@ -1,0 +1,1 @@
+"""Keeps the queue filled from SQL, ends runs, and reads gates to their verdict."""

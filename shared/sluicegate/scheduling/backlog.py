@@ -1,0 +1,32 @@
+"""The work that a larger fleet could be doing now. It is read from SQL, as Redis holds only a window."""
+
+from collections import defaultdict
+
+from sqlmodel import col, select
+
+from sluicegate.core.policy import Policy
+from sluicegate.scheduling.gate_reader import pairs_ahead
+from sluicegate.store.database import Session
+from sluicegate.store.tables import ACTIVE, GateRow, RunRow
+from sluicegate.store.tallies import read_tallies
+
+
+async def backlog(session: Session) -> int:
+    runs = (await session.exec(select(RunRow).where(col(RunRow.status).in_(ACTIVE)))).all()
+    gates = {g.id: g for g in await session.exec(select(GateRow).where(col(GateRow.status).in_(ACTIVE)))}
+    tallies = await read_tallies(session, [run.id for run in runs])
+    lanes: dict[str, list[RunRow]] = defaultdict(list)
+    for run in runs:
+        lanes[run.lane_id].append(run)
+    total = 0
+    for lane_id, driven in lanes.items():
+        gate = gates.get(lane_id)
+        concurrency = (gate or driven[0]).spec["limits"]["concurrency"]
+        bounds = [sum(tallies[run.id].unfinished for run in driven), concurrency]
+        if gate is not None:
+            per_pair = sum(run.episode_count for run in driven) // gate.case_count
+            read = (gate.decision or {}).get("cases_used", 0)
+            ahead = pairs_ahead(Policy.model_validate(gate.policy), read, concurrency, per_pair)
+            bounds.append(ahead and ahead * per_pair)
+        total += min(bound for bound in bounds if bound is not None)
+    return total

@@ -1,0 +1,112 @@
+"""The loop that advances every lane. One worker at a time runs it, only to save work."""
+
+import asyncio
+import contextlib
+import time
+
+import structlog
+
+from sluicegate.core.errors import Unavailable
+from sluicegate.queue import Queue
+from sluicegate.scheduling.feed import Feed, Progress
+from sluicegate.scheduling.gate_feed import GateFeed
+from sluicegate.scheduling.run_feed import RunFeed
+from sluicegate.store.database import Database
+from sluicegate.store.ids import is_gate
+from sluicegate.store.lifecycle import active_lanes
+
+log = structlog.get_logger(__name__)
+
+_TERM_SECONDS = 3.0
+_TICK_SECONDS = 0.1
+_SWEEP_SECONDS = 2.0
+_SWEEP_SECONDS_A_LANE = 0.05
+
+
+class Coordinator:
+    def __init__(
+        self, database: Database, queue: Queue, *, orphan_seconds: float, resumes: bool = True
+    ) -> None:
+        """Unless it `resumes`, it leaves alone the lanes that nobody has told it about."""
+        self._database = database
+        self._queue = queue
+        self._orphan_seconds = orphan_seconds
+        self._resumes = resumes
+        self._feeds: dict[str, Feed] = {}
+        self._due: dict[str, bool] = {}
+        self._next_sweep = 0.0
+
+    async def start(self, lane_id: str) -> None:
+        """Do for a new lane what can be done at once. What fails here, a later sweep makes up for."""
+        feed = self._new_feed(lane_id)
+        try:
+            while await feed.advance(heal=False) is Progress.MORE:
+                pass
+            await self._queue.notify(lane_id)
+        except Unavailable as error:
+            log.warning("stored, and to be queued later", lane_id=lane_id, cause=str(error))
+
+    async def notify(self, lane_id: str) -> None:
+        with contextlib.suppress(Unavailable):
+            await self._queue.notify(lane_id)
+
+    async def run(self, owner: str) -> None:
+        try:
+            while True:
+                try:
+                    leading = await self._take_turn(owner)
+                except Unavailable as error:
+                    log.warning("can't advance runs and gates", cause=str(error))
+                    leading = False
+                await asyncio.sleep(1 if not leading else 0 if self._due else _TICK_SECONDS)
+        finally:
+            with contextlib.suppress(Unavailable):
+                await self._queue.resign(owner)
+
+    async def _take_turn(self, owner: str) -> bool:
+        term = await self._queue.lead(owner, _TERM_SECONDS)
+        if term is None:
+            self._feeds.clear()
+            self._due.clear()
+            return False
+        is_new, changed = term
+        for lane_id in changed:
+            self._due.setdefault(lane_id, False)
+        if is_new or time.monotonic() >= self._next_sweep:
+            await self._sweep()
+        deadline = time.monotonic() + _TERM_SECONDS / 6
+        for lane_id in list(self._due):
+            await self._advance(lane_id, heal=self._due.pop(lane_id))
+            if time.monotonic() > deadline:
+                break
+        return True
+
+    async def _sweep(self) -> None:
+        self._next_sweep = 0.0
+        lane_ids = set(self._feeds)
+        if self._resumes:
+            async with self._database.read() as session:
+                lane_ids |= await active_lanes(session)
+        self._due.update(dict.fromkeys(sorted(lane_ids), True))
+        self._next_sweep = time.monotonic() + max(_SWEEP_SECONDS, _SWEEP_SECONDS_A_LANE * len(lane_ids))
+
+    async def _advance(self, lane_id: str, *, heal: bool) -> None:
+        feed = self._feeds.get(lane_id) or self._feeds.setdefault(lane_id, self._new_feed(lane_id))
+        try:
+            progress = await feed.advance(heal=heal)
+        except Unavailable:
+            raise
+        except Exception:
+            # One lane's fault must not stop the others. The next sweep starts it afresh.
+            log.exception("can't advance", lane_id=lane_id)
+            self._feeds[lane_id] = self._new_feed(lane_id)
+            return
+        if progress is Progress.MORE:
+            self._due[lane_id] = heal
+        elif progress is Progress.ENDED:
+            del self._feeds[lane_id]
+            await self._queue.drop(lane_id)
+
+    def _new_feed(self, lane_id: str) -> Feed:
+        kind = GateFeed if is_gate(lane_id) else RunFeed
+        return kind(lane_id, self._database, self._queue, self._orphan_seconds)

@@ -1,0 +1,142 @@
+"""Feeds a gate's pairs to the queue, a little ahead of what it has read, and ends it at its verdict."""
+
+import time
+from collections.abc import Mapping
+
+from sluicegate.queue import Job
+from sluicegate.scheduling.feed import WINDOW, Feed, Progress
+from sluicegate.scheduling.gate_reader import GateReader, pairs_ahead
+from sluicegate.store.database import Session
+from sluicegate.store.gates import run_ids_of
+from sluicegate.store.lanes import RunState, gate_state, planned_tags, run_states, store_evidence
+from sluicegate.store.lifecycle import end_gate, error_causes, fetch, reopen_run
+from sluicegate.store.tables import ACTIVE, GateRow, RunRow
+from sluicegate.store.tallies import Tally, read_tallies
+from sluicegate.telemetry.metrics import VERDICTS
+
+_HOPELESS_ERRORS = 32
+"""A side with this many errored episodes and none scored can't be used at all."""
+
+
+class GateFeed(Feed):
+    _reader: GateReader | None = None
+    _offered = 0
+    _next_report = 0.0
+
+    async def advance(self, *, heal: bool) -> Progress:
+        async with self._database.read() as session:
+            status, epoch = await gate_state(session, self.lane_id)
+            if status not in ACTIVE:
+                return Progress.ENDED
+            if self._reader is None or self._reader.gate.epoch != epoch:
+                gate = await fetch(session, GateRow, self.lane_id)
+                self._reader = GateReader(gate, await planned_tags(session, gate.id))
+                self._offered, heal = 0, True
+            reader = self._reader
+            more = await reader.read_on(session)
+            runs = await run_states(session, run_ids_of(reader.gate))
+            tallies = await read_tallies(session, [self.lane_id, *runs])
+            failure = await self._unusable_side(session, reader, runs, tallies)
+        if failure or reader.comparison.finished:
+            await self._end(reader, failure)
+            return Progress.MORE
+        await self._save(reader, force=more)
+        if more:
+            return Progress.MORE
+        driven = [run for run in runs.values() if run.is_driven_by(self.lane_id)]
+        await self._keep_books(driven, tallies)
+        depth = await self._look_at_queue(driven, tallies, heal=heal)
+        if heal and not depth.ready:
+            self._offered = 0
+        return (
+            await self._offer(reader, runs, WINDOW - depth.ready)
+            if depth.ready <= WINDOW // 2
+            else Progress.WAITING
+        )
+
+    async def _offer(self, reader: GateReader, runs: Mapping[str, RunState], room: int) -> Progress:
+        gate, read = reader.gate, reader.comparison.cases_read
+        concurrency = gate.spec["limits"]["concurrency"]
+        playing = sum(run.episode_count for run in runs.values() if run.status != "completed")
+        per_pair = max(1, playing // gate.case_count)
+        ahead = pairs_ahead(reader.policy, read, concurrency, per_pair) or gate.case_count
+        start, horizon = max(self._offered, read), min(read + ahead, gate.case_count)
+        stop = min(horizon, start + max(1, room // per_pair))
+        if start >= stop:
+            return Progress.WAITING
+        async with self._database.read() as session:
+            pairs = await reader.pairs(session, start, stop)
+        episodes = [(n, e) for n, (_, sides) in enumerate(pairs, start) for side in sides for e in side]
+        if stopped := {episode.run_id for _, episode in episodes if episode.status == "cancelled"}:
+            await self._take_over(reader, stopped)
+            return Progress.MORE
+        ours = [(n, e) for n, e in episodes if e.status == "pending" and runs[e.run_id].lane_id == gate.id]
+        await self._queue.offer(gate.id, concurrency, ((n, Job(gate.id, e.run_id, e.id)) for n, e in ours))
+        self._offered = stop
+        return Progress.MORE if stop < horizon else Progress.WAITING
+
+    async def _take_over(self, reader: GateReader, run_ids: set[str]) -> None:
+        """Go on with stored runs whose missing episodes are needed now."""
+        async with self._database.write() as session:
+            if (gate := await self._locked(session, reader)) is None:
+                return
+            for run_id in sorted(run_ids):
+                run = await fetch(session, RunRow, run_id, lock=True)
+                if run.finished_at is None:
+                    continue
+                if run.finished_at > gate.started_at and not run.stopped_by_gate:
+                    # Somebody or something stopped it on purpose while this gate was waiting for it.
+                    await end_gate(session, gate, "failed", f"run {run_id} is {run.status}: {run.error}")
+                    return
+                await reopen_run(session, run, gate.id, ("cancelled",))
+        self._offered = 0
+
+    async def _unusable_side(
+        self, session: Session, reader: GateReader, runs: Mapping[str, RunState], tallies: Mapping[str, Tally]
+    ) -> str | None:
+        for side, run_id in zip(("baseline", "candidate"), reader.run_ids, strict=True):
+            if run_id is None:
+                continue
+            tally = tallies[run_id]
+            if not tally["scored"] and tally["errored"] >= min(_HOPELESS_ERRORS, runs[run_id].episode_count):
+                return f"{side}: every episode errored: {next(iter(await error_causes(session, run_id)), '')}"
+        return None
+
+    async def _save(self, reader: GateReader, *, force: bool) -> None:
+        """Store the evidence so far, with figures for those who are watching."""
+        began = time.monotonic()
+        due = began >= self._next_report
+        if not reader.unsaved or not (due or force):
+            return
+        async with self._database.write() as session:
+            if (gate := await self._locked(session, reader)) is not None:
+                await store_evidence(session, gate.id, reader.unsaved)
+                if due:
+                    gate.status = "running"
+                    gate.decision = reader.comparison.decision().model_dump(mode="json")
+                    gate.explanation = reader.evidence.explanation().model_dump(mode="json")
+        reader.unsaved.clear()
+        if due:
+            # Intervals take longer as the cases grow, so they are kept to a fixed share of the time.
+            self._next_report = began + max(0.5, 20 * (time.monotonic() - began))
+
+    async def _end(self, reader: GateReader, failure: str | None) -> None:
+        decision = reader.comparison.decision()
+        async with self._database.write() as session:
+            if (gate := await self._locked(session, reader)) is None:
+                return
+            await store_evidence(session, gate.id, reader.unsaved)
+            gate.decision = decision.model_dump(mode="json")
+            await end_gate(session, gate, "failed" if failure else "completed", failure)
+            tallies = await read_tallies(session, run_ids_of(gate))
+            unplayed = [int(tallies[run_id or ""]["cancelled"]) for run_id in reader.run_ids]
+            gate.explanation = reader.evidence.explanation(None if failure else unplayed).model_dump(
+                mode="json"
+            )
+        if not failure:
+            VERDICTS.labels(decision.verdict).inc()
+
+    async def _locked(self, session: Session, reader: GateReader) -> GateRow | None:
+        """The gate, unless it has ended or been started again since the reader began."""
+        gate = await fetch(session, GateRow, self.lane_id, lock=True)
+        return gate if gate.status in ACTIVE and gate.epoch == reader.gate.epoch else None

@@ -1,0 +1,73 @@
+"""Reads a gate's pairs in their seeded order, and only the finished prefix, so timing can't sway it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sluicegate.core.gate import Comparison, Pair
+from sluicegate.core.policy import Policy
+from sluicegate.core.values import JsonObject
+from sluicegate.scheduling.evidence import Evidence
+from sluicegate.store.database import Session
+from sluicegate.store.lanes import EpisodeState, PlannedCase, episodes_of_cases, planned_cases
+from sluicegate.store.paging import CHUNK
+from sluicegate.store.tables import GateRow
+
+LEAD_PAIRS = 32
+
+Sides = tuple[list[EpisodeState], list[EpisodeState]]
+
+
+def pairs_ahead(
+    policy: Policy, cases_read: int, concurrency: int | None, episodes_per_pair: int
+) -> int | None:
+    """How far beyond the finished prefix a gate may spend. `None` when it will read every case anyway."""
+    if policy.rule != "sequential" or not policy.early_stop:
+        return None
+    return max(LEAD_PAIRS, cases_read // 2, -(-(concurrency or 0) // max(episodes_per_pair, 1)))
+
+
+class GateReader:
+    def __init__(self, gate: GateRow, tags: Sequence[Sequence[str]]) -> None:
+        self.gate = gate
+        self.policy = Policy.model_validate(gate.policy)
+        self.comparison = Comparison(self.policy, tags)
+        self.evidence = Evidence(self.policy)
+        self.run_ids = (gate.baseline_run_id, gate.candidate_run_id)
+        self.unsaved: list[JsonObject] = []
+
+    async def read_on(self, session: Session) -> bool:
+        """Take in the pairs that have finished. Returns whether it stopped only to let others have a turn."""
+        size = LEAD_PAIRS
+        while not self.comparison.finished:
+            if size > CHUNK:
+                return True
+            start = self.comparison.cases_read
+            for position, (case, sides) in enumerate(await self.pairs(session, start, start + size), start):
+                if self.comparison.finished or not self._take(position, case, sides):
+                    return False
+            size *= 2
+        return False
+
+    async def pairs(self, session: Session, start: int, stop: int) -> list[tuple[PlannedCase, Sides]]:
+        cases = await planned_cases(session, self.gate.id, start, stop)
+        episodes: dict[str, Sides] = defaultdict(lambda: ([], []))
+        for side, run_id in enumerate(self.run_ids):
+            if run_id is not None:
+                for episode in await episodes_of_cases(session, run_id, [case.case_id for case in cases]):
+                    episodes[episode.case_id][side].append(episode)
+        return [(case, episodes[case.case_id]) for case in cases]
+
+    def _take(self, position: int, case: PlannedCase, sides: Sides) -> bool:
+        if any(episode.status not in ("scored", "errored") for side in sides for episode in side):
+            return False
+        # An errored episode counts against every signal, even those that it has scores for.
+        baseline, candidate = (
+            [(e.scores or {}) if e.status == "scored" else {} for e in side] if run_id else given or []
+            for run_id, side, given in zip(
+                self.run_ids, sides, (case.baseline_scores, case.candidate_scores), strict=True
+            )
+        )
+        pair = Pair(case.case_id, baseline, candidate)
+        self.comparison.add(pair)
+        self.unsaved.append({"at": position, **self.evidence.add(pair, case.tags, sides)})
+        return True
