@@ -1,0 +1,1 @@
+"""The worker: plays and scores episodes, and advances runs and gates."""

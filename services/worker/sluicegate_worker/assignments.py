@@ -1,0 +1,149 @@
+"""What a worker knows about the runs whose episodes it holds, and how it learns that one has stopped."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from sluicegate.config import Config
+from sluicegate.core.errors import InvalidInput, NotFound, Unavailable
+from sluicegate.providers import check_agent, provider_name
+from sluicegate.queue import Job, Queue
+from sluicegate.registry import Registry
+from sluicegate.scoring_plan import judge_agents
+from sluicegate.specs.problems import invalid_input
+from sluicegate.specs.requests import RunSpec, SpendingLimits
+from sluicegate.store.database import Database
+from sluicegate.store.ids import is_gate
+from sluicegate.store.lanes import run_states
+from sluicegate.store.lifecycle import fetch, halt_run
+from sluicegate.store.tables import ACTIVE, GateRow, RunRow
+from sluicegate.telemetry.spans import ONE_TRACE_EPISODES
+from sluicegate_worker.budget import Budget
+from sluicegate_worker.dialogue import Dialogue
+from sluicegate_worker.sessions.types import Opening
+from sluicegate_worker.slots import Slot
+
+Result = TypeVar("Result")
+
+_WATCH_SECONDS = 0.5
+_CANCEL_GRACE_SECONDS = 3.0
+"""How long the calls in flight of a cancelled run may take, so that most paid replies are kept."""
+
+
+async def once_available(action: Callable[[], Awaitable[Result]]) -> Result:
+    """Wait out a database that is down."""
+    while True:
+        with contextlib.suppress(Unavailable):
+            return await action()
+        await asyncio.sleep(0.5)
+
+
+class Assignment:
+    """A run, as played for one lane."""
+
+    def __init__(
+        self, run: RunRow, driver: RunRow | GateRow, database: Database, registry: Registry, config: Config
+    ) -> None:
+        self.run = run
+        self.spec = RunSpec.model_validate(run.spec)
+        self.options = registry.environment(run.environment).Options(**run.spec["environment"]["options"])
+        for agent in (self.spec.agent, *judge_agents(self.spec.scorers)):
+            check_agent(agent, config, field="agent")
+        self.provider = provider_name(self.spec.agent)
+        limits = SpendingLimits(**{name: driver.spec["limits"][name] for name in SpendingLimits.model_fields})
+        self.budget = Budget(database, driver.id, limits)
+        self.traceparent = driver.traceparent
+        self.has_own_traces = run.episode_count * (2 if driver is not run else 1) > ONE_TRACE_EPISODES
+        self.slots: set[Slot] = set()
+        self.stopped = False
+        self._dialogue: Dialogue | None = None
+
+    def dialogue(self, opening: Opening) -> Dialogue:
+        if self._dialogue is None or not self._dialogue.fits(opening):
+            self._dialogue = Dialogue(self.spec.agent, opening)
+        return self._dialogue
+
+
+class Assignments:
+    def __init__(self, database: Database, queue: Queue, registry: Registry, config: Config) -> None:
+        self._database = database
+        self._queue = queue
+        self._registry = registry
+        self._config = config
+        self._current: dict[tuple[str, str], Assignment] = {}
+        self._loading = asyncio.Lock()
+        self._halting = asyncio.Lock()
+
+    async def of(self, job: Job) -> Assignment | None:
+        """`None` if the job's lane no longer plays its run."""
+        key = job.lane_id, job.run_id
+        if key not in self._current:
+            async with self._loading:
+                if key not in self._current:
+                    if (loaded := await once_available(lambda: self._load(job))) is None:
+                        return None
+                    self._current[key] = loaded
+        return self._current[key]
+
+    async def halt(self, assignment: Assignment, cause: str, *, culprit_id: str | None = None) -> None:
+        """Fail the run, and the gate that drives it."""
+        async with self._halting:
+            if not assignment.stopped:
+                await once_available(lambda: self._fail(assignment.run, cause, culprit_id))
+                self._stop(assignment, cancelled=False)
+
+    async def watch(self) -> None:
+        while True:
+            await asyncio.sleep(_WATCH_SECONDS)
+            if held := list(self._current.values()):
+                with contextlib.suppress(Unavailable):
+                    await self._check(held)
+
+    async def _check(self, held: list[Assignment]) -> None:
+        async with self._database.read() as session:
+            states = await run_states(session, {assignment.run.id for assignment in held})
+        for assignment in held:
+            state = states.get(assignment.run.id)
+            if state is None or state.status not in ACTIVE or state.epoch != assignment.run.epoch:
+                self._stop(assignment, cancelled=state is None or state.status == "cancelled")
+            elif not assignment.slots:
+                self._forget(assignment)
+
+    def _stop(self, assignment: Assignment, *, cancelled: bool) -> None:
+        assignment.stopped = True
+        self._forget(assignment)
+        for slot in assignment.slots:
+            slot.interrupt()
+            if cancelled:
+                asyncio.get_running_loop().call_later(_CANCEL_GRACE_SECONDS, slot.abort)
+
+    def _forget(self, assignment: Assignment) -> None:
+        key = assignment.run.lane_id, assignment.run.id
+        if self._current.get(key) is assignment:
+            del self._current[key]
+
+    async def _load(self, job: Job) -> Assignment | None:
+        try:
+            async with self._database.read() as session:
+                run = await fetch(session, RunRow, job.run_id)
+                driver = await fetch(session, GateRow, job.lane_id) if is_gate(job.lane_id) else run
+        except NotFound:
+            return None
+        if run.status not in ACTIVE or run.lane_id != job.lane_id:
+            if driver.status not in ACTIVE:
+                await self._queue.drop(job.lane_id)
+            return None
+        try:
+            return Assignment(run, driver, self._database, self._registry, self._config)
+        except (InvalidInput, ValidationError) as error:
+            cause = invalid_input(error) if isinstance(error, ValidationError) else error
+            await self._fail(run, f"a worker isn't set up as the API is: {cause}", None)
+            return None
+
+    async def _fail(self, run: RunRow, cause: str, culprit_id: str | None) -> None:
+        with contextlib.suppress(NotFound):
+            async with self._database.write() as session:
+                await halt_run(session, run.id, "failed", cause, epoch=run.epoch, culprit_id=culprit_id)

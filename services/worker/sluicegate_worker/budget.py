@@ -1,0 +1,36 @@
+"""A lane's limits on tokens and cost, checked against what the whole fleet has stored."""
+
+import asyncio
+
+from sluicegate.specs.requests import SpendingLimits
+from sluicegate.store.database import Database
+from sluicegate.store.tallies import Tally, read_tally
+
+
+class Budget:
+    def __init__(self, database: Database, lane_id: str, limits: SpendingLimits) -> None:
+        self.is_limited = limits.max_total_tokens is not None or limits.max_cost_usd is not None
+        self._database = database
+        self._lane_id = lane_id
+        self._limits = limits
+        self._next_reading: asyncio.Task[Tally] | None = None
+
+    async def why_spent(self) -> str | None:
+        """Why no further call may be made. Episodes that ask together share one query."""
+        if self._next_reading is None:
+            self._next_reading = asyncio.create_task(self._read())
+        spent = await asyncio.shield(self._next_reading)
+        tokens, cost = self._limits.max_total_tokens, self._limits.max_cost_usd
+        if spent["calls_without_tokens"] or (cost is not None and spent["calls_without_cost"]):
+            return "a model doesn't report what it uses, so the limit can't be enforced; retry without it"
+        if tokens is not None and spent["input_tokens"] + spent["output_tokens"] >= tokens:
+            return f"the budget is spent (max_total_tokens is {tokens}); retry with a higher limit to go on"
+        if cost is not None and spent["cost_usd"] >= cost:
+            return f"the budget is spent (max_cost_usd is {cost:g}); retry with a higher limit to go on"
+        return None
+
+    async def _read(self) -> Tally:
+        # Whoever asks from now on may have stored something that this query doesn't see.
+        self._next_reading = None
+        async with self._database.read() as session:
+            return await read_tally(session, self._lane_id)

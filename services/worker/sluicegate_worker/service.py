@@ -1,0 +1,102 @@
+"""A whole worker: its parts put together, started and drained."""
+
+import asyncio
+import time
+from collections.abc import Coroutine
+from typing import Any
+
+import structlog
+
+from sluicegate.backend import Backend
+from sluicegate.core.errors import Unavailable
+from sluicegate.store.writer import GroupWriter
+from sluicegate.telemetry.metrics import IN_FLIGHT
+from sluicegate_worker.assignments import Assignments
+from sluicegate_worker.attempt import Equipment
+from sluicegate_worker.leased_worker import LeasedWorker
+from sluicegate_worker.models.gateway import Models
+from sluicegate_worker.player import Player
+from sluicegate_worker.sessions.factory import Sessions
+
+log = structlog.get_logger(__name__)
+
+_SILENT_POLL_SECONDS = 30
+
+
+class WorkerService:
+    def __init__(self, backend: Backend, *, concurrency: int) -> None:
+        settings, config, registry = backend.settings, backend.config, backend.registry
+        database, queue = backend.database, backend.queue
+        self._schema = backend.schema
+        self._coordinator = backend.coordinator
+        self._equipment = Equipment(
+            database,
+            GroupWriter(database, lambda: len(self._worker.slots)),
+            Assignments(database, queue, registry, config),
+            Models(settings, config, queue.redis),
+            Sessions(settings, config, registry),
+        )
+        self._worker: LeasedWorker = LeasedWorker(
+            queue, Player(self._equipment).play, concurrency=concurrency, lease_seconds=settings.lease_seconds
+        )
+        self._stopping = asyncio.Event()
+        self._drain_seconds = settings.drain_seconds
+        self._started = False
+        IN_FLIGHT.set_function(lambda: len(self._worker.slots))
+
+    def stop(self, drain_seconds: float | None = None) -> None:
+        """Make `run` drain and return. Called a second time, it gives up the calls in flight."""
+        if self._stopping.is_set():
+            for slot in self._worker.slots.values():
+                slot.abort()
+        if drain_seconds is not None:
+            self._drain_seconds = drain_seconds
+        self._stopping.set()
+
+    def is_alive(self) -> bool:
+        return not self._started or time.monotonic() - self._worker.polled_at < _SILENT_POLL_SECONDS
+
+    async def check_ready(self) -> None:
+        """Raises `Unavailable` with the reason why it takes no work."""
+        if self._stopping.is_set():
+            raise Unavailable("it is shutting down")
+        await self._schema.check()
+        if self._worker.redis_problem or not self._started:
+            raise Unavailable(self._worker.redis_problem or "it is starting")
+
+    async def run(self) -> None:
+        try:
+            if await self._wait_for_schema():
+                await self._work()
+        finally:
+            await self._equipment.sessions.close()
+            await self._equipment.models.close()
+
+    async def _wait_for_schema(self) -> bool:
+        while not self._stopping.is_set():
+            try:
+                await self._schema.check()
+            except Unavailable:
+                await asyncio.sleep(1)
+            else:
+                return True
+        return False
+
+    async def _work(self) -> None:
+        worker = self._worker
+        loops: list[Coroutine[Any, Any, None]] = [
+            worker.async_run(),
+            self._equipment.writer.run(),
+            self._equipment.assignments.watch(),
+            self._coordinator.run(worker.name),
+        ]
+        # If one of the loops fails, so does the process, and its leases go to a worker that is whole.
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(loop) for loop in loops]
+            self._started, worker.polled_at = True, time.monotonic()
+            log.info("worker started", worker=worker.name, concurrency=worker.max_jobs)
+            await self._stopping.wait()
+            log.info("draining", episodes=len(worker.slots))
+            await worker.drain(self._drain_seconds)
+            for task in tasks:
+                task.cancel()

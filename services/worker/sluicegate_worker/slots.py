@@ -1,0 +1,65 @@
+"""An episode's place in a worker: how it waits, and how it is told to stop."""
+
+import asyncio
+import contextlib
+import time
+
+from sluicegate_worker.models.types import Interrupted
+
+_STALLED_SECONDS = 5.0
+"""An episode that has got no further for this long is only waiting, whatever it waits for."""
+
+
+class Slot:
+    def __init__(self) -> None:
+        self.task: asyncio.Task[None] | None = None
+        self.restarts_if_handed_back = False
+        self.lease_lost = False
+        self._interrupted = False
+        self._draining = False
+        self._sleepers: set[asyncio.Future[None]] = set()
+        self._progress_at = time.monotonic()
+
+    def progressed(self) -> None:
+        self._progress_at = time.monotonic()
+
+    def only_waits(self, now: float) -> bool:
+        return bool(self._sleepers) or now - self._progress_at > _STALLED_SECONDS
+
+    async def wait(self, seconds: float) -> None:
+        if seconds > 0 and not self._must_stop():
+            sleeper = asyncio.get_running_loop().create_future()
+            self._sleepers.add(sleeper)
+            try:
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(seconds):
+                        await sleeper
+            finally:
+                self._sleepers.discard(sleeper)
+        if self._must_stop():
+            raise Interrupted
+
+    def interrupt(self) -> None:
+        """Stop before the next call. One that is in flight is finished and stored."""
+        self._interrupted = True
+        self._wake()
+
+    def drain(self) -> None:
+        """Like `interrupt`, but an episode that can't be resumed plays on for as long as it may."""
+        self._draining = True
+        self._wake()
+
+    def abort(self) -> None:
+        """Stop now, and give up the call in flight."""
+        self._interrupted = True
+        if self.task is not None and not self.task.cancelling():
+            self.task.cancel()
+
+    def _must_stop(self) -> bool:
+        return self._interrupted or (self._draining and not self.restarts_if_handed_back)
+
+    def _wake(self) -> None:
+        if self._must_stop():
+            for sleeper in self._sleepers:
+                if not sleeper.done():
+                    sleeper.set_result(None)
