@@ -1,0 +1,50 @@
+"""The FastAPI application."""
+
+import contextlib
+from collections.abc import AsyncIterator, MutableMapping
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+
+from sluicegate.backend import Backend
+from sluicegate.core.errors import Unavailable
+from sluicegate.telemetry.tracing import TRACING
+from sluicegate_api.problems import answer_errors_as_problems
+from sluicegate_api.routes import deployments, environments, episodes, gates, operations, runs, suites
+
+
+def create_app(backend: Backend) -> FastAPI:
+    @contextlib.asynccontextmanager
+    async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        with contextlib.suppress(Unavailable):  # It says why, and stays unready.
+            await backend.schema.check()
+        yield
+
+    app = FastAPI(
+        title="sluicegate",
+        summary="May this new model ship?",
+        version=version("sluicegate"),
+        lifespan=lifespan,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+        telemetry={
+            "tracer_provider": TRACING.provider,
+            "exclude": _only_reads,
+            "operation_spans": False,
+            "metrics": False,
+            "logs": False,
+            "auto_configure": False,
+        },
+    )
+    app.state.backend = backend
+    answer_errors_as_problems(app)
+    app.include_router(operations.probes)
+    for resource in (runs, episodes, gates, suites, deployments, environments, operations):
+        app.include_router(resource.router)
+    return app
+
+
+def _only_reads(scope: MutableMapping[str, Any]) -> bool:
+    """Polling and probes would bury the traces that matter."""
+    return scope.get("method") in ("GET", "HEAD")

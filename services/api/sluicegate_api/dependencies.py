@@ -1,0 +1,90 @@
+"""What routes ask for: the backend, an idempotency key, paging and waiting."""
+
+import asyncio
+import hashlib
+import time
+from collections.abc import Awaitable, Callable
+from typing import Annotated, TypeVar
+
+from fastapi import APIRouter, Depends, Header, Query, Request
+from pydantic import Field
+
+from sluicegate.backend import Backend
+from sluicegate.core.errors import InvalidInput
+from sluicegate.core.values import Spec
+from sluicegate.resources import Status, Submitted
+from sluicegate.store.idempotency import RequestKey
+from sluicegate.store.suites import digest_of
+from sluicegate_api.access import Caller
+from sluicegate_api.bodies import JsonRoute
+from sluicegate_api.problems import PROBLEM_RESPONSES
+
+Shown = TypeVar("Shown", bound=Submitted)
+
+
+def api_router(tag: str) -> APIRouter:
+    return APIRouter(tags=[tag], route_class=JsonRoute, responses=PROBLEM_RESPONSES)
+
+
+async def _backend(request: Request) -> Backend:
+    backend: Backend = request.app.state.backend
+    await backend.schema.require()
+    return backend
+
+
+ReadyBackend = Annotated[Backend, Depends(_backend)]
+
+KeyHeader = Annotated[
+    str | None,
+    Header(alias="Idempotency-Key", max_length=255, description="Sent twice, a request takes effect once."),
+]
+
+
+def request_key(request: Request, caller: str | None, key: str | None, body_digest: str) -> RequestKey | None:
+    """Each caller has its own keys, so that two can't collide."""
+    if not key:
+        return None
+    return RequestKey(digest_of([caller, key]), digest_of([request.url.path, request.url.query, body_digest]))
+
+
+async def _idempotency(request: Request, caller: Caller, key: KeyHeader = None) -> RequestKey | None:
+    if not key:
+        return None
+    has_json = request.scope["route"].body_field is not None
+    body_digest = digest_of(await request.json()) if has_json else hashlib.sha256().hexdigest()
+    return request_key(request, caller, key, body_digest)
+
+
+Idempotency = Annotated[RequestKey | None, Depends(_idempotency)]
+
+
+class Paging(Spec):
+    limit: int = Field(default=100, ge=1, le=1000)
+    cursor: str | None = Field(default=None, max_length=200)
+
+
+class SubmittedFilter(Paging):
+    status: Status | None = None
+    model: str | None = None
+    label: list[str] = Field(default_factory=list, max_length=20)
+    """`NAME=VALUE`. Repeat it to ask for several."""
+
+    def labels(self) -> dict[str, str]:
+        pairs = [label.partition("=") for label in self.label]
+        if not all(equals and name and not {'"', "\\"} & set(name) for name, equals, _ in pairs):
+            raise InvalidInput("must look like NAME=VALUE", field="label")
+        return {name: value for name, _, value in pairs}
+
+
+Wait = Annotated[
+    float, Query(ge=0, le=60, description="Hold the reply until it ends, for up to this many seconds.")
+]
+
+
+async def once_ended(read: Callable[[], Awaitable[Shown]], seconds: float) -> Shown:
+    """Read until it has ended or the time is up. No connection is held in between."""
+    deadline, pause = time.monotonic() + seconds, 0.05
+    while not (shown := await read()).ended and (left := deadline - time.monotonic()) > 0:
+        await asyncio.sleep(min(pause, left))
+        pause = min(pause * 1.25, 0.5)
+    return shown

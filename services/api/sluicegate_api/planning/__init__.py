@@ -1,0 +1,1 @@
+"""Checks a request in full, and only then stores it."""

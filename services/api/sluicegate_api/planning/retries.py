@@ -1,0 +1,71 @@
+"""Starts a run or gate again, for only what errored or never ran."""
+
+from sluicegate.backend import Backend
+from sluicegate.core.errors import Conflict
+from sluicegate.core.values import JsonObject
+from sluicegate.specs.requests import RetrySpec
+from sluicegate.store.database import Session
+from sluicegate.store.gates import run_ids_of
+from sluicegate.store.ids import is_gate
+from sluicegate.store.lanes import gate_state
+from sluicegate.store.lifecycle import fetch, reopen_gate, reopen_run
+from sluicegate.store.tables import ACTIVE, GateRow, RunRow
+from sluicegate_api.planning.spending import check_spending
+
+
+async def retry_run(backend: Backend, run_id: str, retry: RetrySpec) -> None:
+    """One that is going already, or has nothing left, stays as it is."""
+    async with backend.database.read() as session:
+        run = await fetch(session, RunRow, run_id)
+    spec = _with_limits(run.spec, retry)
+    await check_spending(
+        backend, spec, max_cost_usd=spec["limits"]["max_cost_usd"], plays=not run.source_run_id
+    )
+    async with backend.database.write() as session:
+        run = await fetch(session, RunRow, run_id, lock=True)
+        if is_gate(run.lane_id) and (await gate_state(session, run.lane_id))[0] in ACTIVE:
+            raise Conflict(f"gate {run.lane_id} is using run {run_id}; wait for the gate, then retry that")
+        if _can_start(run, spec) and run.status != "completed":
+            run.spec = spec
+            await reopen_run(session, run, run_id, ("errored", "cancelled"))
+    await backend.coordinator.start(run_id)
+
+
+async def retry_gate(backend: Backend, gate_id: str, retry: RetrySpec) -> None:
+    async with backend.database.read() as session:
+        gate = await fetch(session, GateRow, gate_id)
+        runs = [await fetch(session, RunRow, run_id) for run_id in run_ids_of(gate)]
+    spec = _with_limits(gate.spec, retry)
+    for run in runs:
+        if run.status != "completed":
+            side = "baseline" if run.id == gate.baseline_run_id else "candidate"
+            limit = spec["limits"]["max_cost_usd"]
+            await check_spending(
+                backend, run.spec, max_cost_usd=limit, field=side, plays=not run.source_run_id
+            )
+    async with backend.database.write() as session:
+        await _reopen(session, await fetch(session, GateRow, gate_id, lock=True), spec)
+    await backend.coordinator.start(gate_id)
+
+
+async def _reopen(session: Session, gate: GateRow, spec: JsonObject) -> None:
+    if not _can_start(gate, spec):
+        return
+    has_errors = bool((gate.decision or {}).get("cases_errored"))
+    if gate.verdict is not None and not (gate.verdict == "inconclusive" and has_errors):
+        raise Conflict(f"gate {gate.id} has its verdict ({gate.verdict}), and a retry couldn't change it")
+    for side, run_id in (("baseline", gate.baseline_run_id), ("candidate", gate.candidate_run_id)):
+        if run_id is None and "results" not in gate.spec[side]:
+            raise Conflict(f"the {side}'s run was deleted; start a new gate")
+    gate.spec = spec
+    await reopen_gate(session, gate)
+
+
+def _can_start(row: RunRow | GateRow, spec: JsonObject) -> bool:
+    if row.status in ACTIVE and spec != row.spec:
+        raise Conflict(f"{row.id} hasn't ended; cancel it first to change its limits")
+    return row.status not in ACTIVE
+
+
+def _with_limits(spec: JsonObject, retry: RetrySpec) -> JsonObject:
+    return {**spec, "limits": {**spec["limits"], **retry.limits.model_dump(exclude_unset=True)}}

@@ -1,0 +1,35 @@
+"""A run's successful episodes, as the cases of a new suite."""
+
+from sluicegate.backend import Backend
+from sluicegate.core.case import Case
+from sluicegate.core.environment import ANSWER
+from sluicegate.core.errors import InvalidInput, NotFound
+from sluicegate.core.paths import REFERENCE_PATH
+from sluicegate.resources import Episode
+from sluicegate.store.episodes import EpisodeFilter, episodes_in_full
+from sluicegate.store.lifecycle import fetch
+from sluicegate.store.tables import RunRow
+
+
+async def successful_cases(backend: Backend, run_id: str, min_score: float) -> list[Case]:
+    async with backend.database.read() as session:
+        try:
+            await fetch(session, RunRow, run_id)
+        except NotFound as error:
+            raise InvalidInput(str(error), field="run") from None
+    cases: dict[str, Case] = {}
+    wanted = EpisodeFilter(status="scored", min_score=min_score)
+    async for episode in episodes_in_full(backend.database, run_id, wanted):
+        if episode.case_id not in cases:
+            cases[episode.case_id] = _with_path(episode)
+    if not cases:
+        raise InvalidInput(f"no episode of {run_id} has a task score of {min_score:g} or more", field="run")
+    return list(cases.values())
+
+
+def _with_path(episode: Episode) -> Case:
+    case = Case.model_validate(episode.case)
+    names = [step.action.get("action_type") for step in episode.steps if step.error is None]
+    if names and all(names) and names != [ANSWER]:
+        case.metadata[REFERENCE_PATH] = names
+    return case

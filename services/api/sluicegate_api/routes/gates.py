@@ -1,0 +1,111 @@
+from typing import Annotated
+
+from fastapi import Body, Query, Response
+
+from sluicegate.backend import Backend
+from sluicegate.core.policy import Verdict
+from sluicegate.resources import Change, Estimate, Gate, GateCase, Page
+from sluicegate.specs.requests import GateSpec, RetrySpec
+from sluicegate.store import gates, retention
+from sluicegate.store.lifecycle import end_gate, fetch
+from sluicegate.store.tables import ACTIVE, GateRow
+from sluicegate_api import examples
+from sluicegate_api.access import Caller
+from sluicegate_api.dependencies import (
+    Idempotency,
+    Paging,
+    ReadyBackend,
+    SubmittedFilter,
+    Wait,
+    api_router,
+    once_ended,
+)
+from sluicegate_api.planning import gates as planning
+from sluicegate_api.planning import retries
+from sluicegate_api.traces import with_trace_url
+
+router = api_router("gates")
+
+GateBody = Annotated[GateSpec, Body(openapi_examples=examples.GATES)]
+
+
+class GateFilter(SubmittedFilter):
+    verdict: Verdict | None = None
+
+
+class GateCaseFilter(Paging):
+    change: Change | None = None
+    case_id: str | None = None
+
+
+@router.post("/gates", status_code=202)
+async def create_gate(
+    spec: GateBody, backend: ReadyBackend, key: Idempotency, caller: Caller, response: Response
+) -> Gate:
+    """Compare a candidate with a baseline."""
+    return await _accepted(backend, await planning.submit_gate(backend, spec, key, caller), response)
+
+
+@router.post("/gates/estimate")
+async def estimate_gate(spec: GateBody, backend: ReadyBackend) -> Estimate:
+    """Check a gate, and tell the most that it could use and whether it could approve. Nothing is spent."""
+    return await planning.estimate_gate(backend, spec)
+
+
+@router.get("/gates")
+async def list_gates(query: Annotated[GateFilter, Query()], backend: ReadyBackend) -> Page[Gate]:
+    """Newest first, without their `earlier_gates`."""
+    async with backend.database.read() as session:
+        page = await gates.list_gates(session, labels=query.labels(), **query.model_dump(exclude={"label"}))
+    page.items = [with_trace_url(backend.settings, gate) for gate in page.items]
+    return page
+
+
+@router.get("/gates/{gate_id}")
+async def get_gate(gate_id: str, backend: ReadyBackend, wait: Wait = 0) -> Gate:
+    async def read() -> Gate:
+        async with backend.database.read() as session:
+            return await gates.read_gate(session, gate_id)
+
+    return with_trace_url(backend.settings, await once_ended(read, wait))
+
+
+@router.get("/gates/{gate_id}/cases")
+async def list_gate_cases(
+    gate_id: str, query: Annotated[GateCaseFilter, Query()], backend: ReadyBackend
+) -> Page[GateCase]:
+    """The cases that the gate read, from the largest drop to the largest gain."""
+    async with backend.database.read() as session:
+        return await gates.list_gate_cases(session, gate_id, **query.model_dump())
+
+
+@router.post("/gates/{gate_id}/cancel")
+async def cancel_gate(gate_id: str, backend: ReadyBackend) -> Gate:
+    """Stop a gate and the runs that it drives. One that has ended stays as it is."""
+    async with backend.database.write() as session:
+        gate = await fetch(session, GateRow, gate_id, lock=True)
+        if gate.status in ACTIVE:
+            await end_gate(session, gate, "cancelled", "cancelled on request")
+    await backend.coordinator.notify(gate_id)
+    return await get_gate(gate_id, backend)
+
+
+@router.post("/gates/{gate_id}/retry", status_code=202)
+async def retry_gate(
+    gate_id: str, backend: ReadyBackend, response: Response, spec: RetrySpec | None = None
+) -> Gate:
+    """Go on with a gate that failed, was cancelled, or was left inconclusive with errored cases."""
+    await retries.retry_gate(backend, gate_id, spec or RetrySpec())
+    return await _accepted(backend, gate_id, response)
+
+
+@router.delete("/gates/{gate_id}", status_code=204)
+async def delete_gate(gate_id: str, backend: ReadyBackend) -> None:
+    """Delete an ended gate, unless a deployment's history rests on it. Its runs stay."""
+    async with backend.database.write() as session:
+        await retention.delete_gate(session, gate_id)
+
+
+async def _accepted(backend: Backend, gate_id: str, response: Response) -> Gate:
+    response.headers["Location"] = f"/gates/{gate_id}"
+    return await get_gate(gate_id, backend)

@@ -1,0 +1,57 @@
+import contextlib
+import math
+from datetime import timedelta
+
+from fastapi import Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from sluicegate.core.errors import Unavailable
+from sluicegate.resources import Backlog, Pruned
+from sluicegate.scheduling.backlog import backlog
+from sluicegate.specs.requests import PruneSpec
+from sluicegate.store import retention
+from sluicegate.store.tables import now
+from sluicegate.telemetry.metrics import BACKLOG
+from sluicegate_api.dependencies import ReadyBackend, api_router
+
+probes = api_router("operations")
+router = api_router("operations")
+
+
+@probes.get("/healthz")
+async def check_health() -> dict[str, str]:
+    """The process is serving."""
+    return {"status": "ok"}
+
+
+@probes.get("/readyz")
+async def check_readiness(request: Request) -> dict[str, str]:
+    """The database answers and has a known schema. Redis isn't needed: runs wait in SQL until it is back."""
+    await request.app.state.backend.schema.check()
+    return {"status": "ok"}
+
+
+@router.get("/backlog")
+async def get_backlog(backend: ReadyBackend) -> Backlog:
+    """What to scale workers on. It respects limits on concurrency and how far ahead gates may spend."""
+    async with backend.database.read() as session:
+        return Backlog(episodes=await backlog(session))
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def get_metrics(request: Request) -> Response:
+    """In Prometheus's text format."""
+    episodes = math.nan
+    with contextlib.suppress(Unavailable):  # The other metrics matter most when the database is down.
+        await request.app.state.backend.schema.require()
+        episodes = (await get_backlog(request.app.state.backend)).episodes
+    BACKLOG.set(episodes)
+    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.post("/prune")
+async def prune(spec: PruneSpec, backend: ReadyBackend) -> Pruned:
+    """Delete old runs and gates, except those that a deployment's history rests on."""
+    ended_before = now() - timedelta(days=spec.older_than_days)
+    return await retention.prune(backend.database, ended_before, dry_run=spec.dry_run)

@@ -1,0 +1,99 @@
+from typing import Annotated
+
+from fastapi import Body, Query, Response
+
+from sluicegate.backend import Backend
+from sluicegate.resources import Estimate, Page, Run
+from sluicegate.specs.requests import RescoreSpec, RetrySpec, RunSpec
+from sluicegate.store import retention, runs
+from sluicegate.store.lifecycle import halt_run
+from sluicegate_api import examples
+from sluicegate_api.access import Caller
+from sluicegate_api.dependencies import (
+    Idempotency,
+    ReadyBackend,
+    SubmittedFilter,
+    Wait,
+    api_router,
+    once_ended,
+)
+from sluicegate_api.planning import retries
+from sluicegate_api.planning import runs as planning
+from sluicegate_api.traces import with_trace_url
+
+router = api_router("runs")
+
+RunBody = Annotated[RunSpec, Body(openapi_examples=examples.RUNS)]
+
+
+@router.post("/runs", status_code=202)
+async def create_run(
+    spec: RunBody, backend: ReadyBackend, key: Idempotency, caller: Caller, response: Response
+) -> Run:
+    """Queue a run. Once this answers, the run is committed and will be played."""
+    return await _accepted(backend, await planning.submit_run(backend, spec, key, caller), response)
+
+
+@router.post("/runs/estimate")
+async def estimate_run(spec: RunBody, backend: ReadyBackend) -> Estimate:
+    """Check a run and tell the most that it could use. Nothing is stored or spent."""
+    return await planning.estimate_run(backend, spec)
+
+
+@router.get("/runs")
+async def list_runs(query: Annotated[SubmittedFilter, Query()], backend: ReadyBackend) -> Page[Run]:
+    """Newest first."""
+    async with backend.database.read() as session:
+        page = await runs.list_runs(session, labels=query.labels(), **query.model_dump(exclude={"label"}))
+    page.items = [with_trace_url(backend.settings, run) for run in page.items]
+    return page
+
+
+@router.get("/runs/{run_id}")
+async def get_run(run_id: str, backend: ReadyBackend, wait: Wait = 0) -> Run:
+    return with_trace_url(
+        backend.settings, await once_ended(lambda: runs.read_run(backend.database, run_id), wait)
+    )
+
+
+@router.post("/runs/{run_id}/cancel")
+async def cancel_run(run_id: str, backend: ReadyBackend) -> Run:
+    """Stop a run, and a gate that drives it. What was played is kept. An ended run stays as it is."""
+    async with backend.database.write() as session:
+        await halt_run(session, run_id, "cancelled", "cancelled on request")
+    await backend.coordinator.notify(run_id)
+    return await get_run(run_id, backend)
+
+
+@router.post("/runs/{run_id}/retry", status_code=202)
+async def retry_run(
+    run_id: str, backend: ReadyBackend, response: Response, spec: RetrySpec | None = None
+) -> Run:
+    """Run again only what errored or never ran, from the last stored turn."""
+    await retries.retry_run(backend, run_id, spec or RetrySpec())
+    return await _accepted(backend, run_id, response)
+
+
+@router.post("/runs/{run_id}/rescore", status_code=202)
+async def rescore_run(
+    run_id: str,
+    spec: Annotated[RescoreSpec, Body(openapi_examples=examples.RESCORINGS)],
+    backend: ReadyBackend,
+    key: Idempotency,
+    caller: Caller,
+    response: Response,
+) -> Run:
+    """Score a run's stored trajectories with new scorers, as a new run. The agent isn't called."""
+    return await _accepted(backend, await planning.rescore_run(backend, run_id, spec, key, caller), response)
+
+
+@router.delete("/runs/{run_id}", status_code=204)
+async def delete_run(run_id: str, backend: ReadyBackend) -> None:
+    """Delete an ended run with its episodes, unless a deployment's history rests on it."""
+    async with backend.database.write() as session:
+        await retention.delete_run(session, run_id)
+
+
+async def _accepted(backend: Backend, run_id: str, response: Response) -> Run:
+    response.headers["Location"] = f"/runs/{run_id}"
+    return await get_run(run_id, backend)

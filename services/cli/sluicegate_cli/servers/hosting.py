@@ -1,0 +1,74 @@
+"""What every server process needs: a socket, an HTTP server, signals and an event loop."""
+
+import asyncio
+import contextlib
+import gc
+import signal
+import socket
+import sys
+from collections.abc import Callable, Coroutine, Iterator
+from typing import Any, TypeVar
+
+import uvicorn
+from fastapi import FastAPI
+
+from sluicegate.core.errors import InvalidInput
+from sluicegate.telemetry.tracing import flush_traces
+
+Result = TypeVar("Result")
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+        raise InvalidInput(f"can't listen on {host}:{port}: {cause}") from None
+
+
+def url_of(listener: socket.socket) -> str:
+    """Where a program on this machine reaches it."""
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+class HttpServer(uvicorn.Server):
+    """Leaves signals to its owner, which may have a worker to drain as well."""
+
+    def __init__(self, app: FastAPI) -> None:
+        super().__init__(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5))
+
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+    def stop(self) -> None:
+        self.should_exit = True
+
+
+def on_stop_signal(handler: Callable[[], None]) -> None:
+    loop = asyncio.get_running_loop()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(handler))
+
+
+def run_loop(main: Coroutine[Any, Any, Result]) -> Result:
+    # What imports made lives for ever. Left alone, the collector would scan it again and again.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
+    try:
+        if sys.platform == "win32":
+            return asyncio.run(main)
+        import resource
+
+        import uvloop
+
+        # Each call in flight is a socket, and the usual soft limit is 1,024.
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, hard if hard > 0 else 10_240), hard))
+        return uvloop.run(main)
+    finally:
+        flush_traces()
