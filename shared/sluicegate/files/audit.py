@@ -26,6 +26,8 @@ DEFAULT_MIN_CASES = 20
 DEFAULT_MAX_CASES = 200
 _RECOGNISED_WITHIN_LINES = 1000
 _MAX_ID_CHARS = 200
+# Zero bytes, as a crash leaves, and the punctuation of an array with one entry to a line.
+_AROUND_ENTRIES = "\x00[], \t\n"
 
 Entries = Callable[[], Iterable[str | JsonObject]]
 """Goes through the log from its start, giving each entry as a line or already parsed."""
@@ -105,7 +107,7 @@ def _index(entries: Entries, options: ImportOptions, report: ImportReport) -> di
     for number, line in enumerate(entries(), 1):
         entry = _parse(line)
         if entry is None:
-            report.skip("unreadable lines", bool(str(line).strip()))
+            report.skip("unreadable lines", bool(str(line).strip(_AROUND_ENTRIES)))
         elif not (name := _pipeline_id(entry)):
             report.skip("entries without an id")
         else:
@@ -187,8 +189,7 @@ def _parse(line: str | JsonObject) -> JsonObject | None:
     if isinstance(line, dict):
         return line
     try:
-        # A crash can leave zero bytes before the next entry.
-        entry = json.loads(line.strip("\x00, \n"))
+        entry = json.loads(line.strip(_AROUND_ENTRIES))
     except (ValueError, RecursionError):
         return None
     return entry if isinstance(entry, dict) else None

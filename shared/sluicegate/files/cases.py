@@ -19,6 +19,7 @@ from sluicegate.files.options import ImportOptions, ImportReport
 from sluicegate.files.records import Records, read_records
 from sluicegate.files.sampling import sample_ids
 from sluicegate.files.source import at, listed, opened, read_whole, shown
+from sluicegate.files.workbook import is_workbook
 from sluicegate.specs.problems import invalid_input
 
 _ROLES: dict[str, known.Tiers] = {
@@ -40,20 +41,31 @@ class ImportedCases:
 def read_cases(
     source: Path | BinaryIO, options: ImportOptions | None = None, *, filename: str | None = None
 ) -> ImportedCases:
-    """The cases in a file or a seekable stream. `filename` names it in errors; the content tells the format."""
+    """The cases in a file or a seekable stream. The content tells the format; `filename` is for errors."""
     options = options or ImportOptions()
     name = filename or (str(source) if isinstance(source, Path) else "the upload")
     with opened(source, name) as stream:
-        auto = options.format == "auto"
-        if options.format == "audit" or (auto and is_audit_log(log_lines(stream, options.encoding))):
+        if _is_streamed_log(stream, options):
             return ImportedCases(*read_audit_log(lambda: log_lines(stream, options.encoding), options))
         chosen = (options.id_column, options.input_column, options.target_column)
         names = _HEADER_NAMES | {plain(column) for column in chosen if column}
         records = read_records(read_whole(stream), name, options, names=names, limit=MAX_CASES)
         entries = [record for _, record in records.rows]
-        if auto and not records.from_table and is_audit_log(entries):
+        if options.format in ("auto", "audit") and not records.from_table and is_audit_log(entries):
             return ImportedCases(*read_audit_log(lambda: entries, options))  # a log saved as one array
+        if options.format == "audit":
+            raise InvalidInput("the file isn't an audit log: no entry has a pipeline_id and a stage_id")
         return _from_records(records, options)
+
+
+def _is_streamed_log(stream: BinaryIO, options: ImportOptions) -> bool:
+    stream.seek(0)
+    head = stream.read(8)
+    if options.format not in ("auto", "audit") or is_workbook(head):
+        return False
+    if options.format == "audit" and not head.startswith(b"["):
+        return True
+    return is_audit_log(log_lines(stream, options.encoding))
 
 
 def _from_records(records: Records, options: ImportOptions) -> ImportedCases:

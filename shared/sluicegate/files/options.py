@@ -30,7 +30,7 @@ class ImportOptions(Spec):
     """Picks the sample."""
     all_verdicts: bool = False
     """Audit logs: also keep rejections that completed cleanly."""
-    passing_verdicts: list[str] = ["PASS", "APPROVE", "COMPLETE"]
+    passing_verdicts: list[str] = Field(default=["PASS", "APPROVE", "COMPLETE"])
     """Audit logs: the verdicts that pass, in any letter case. An item may list several, with commas."""
 
     @field_validator("passing_verdicts")

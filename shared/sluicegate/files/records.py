@@ -70,7 +70,7 @@ def read_records(
 
 
 def _read_text(text: str, given: str, named_yaml: bool, names: Collection[str], limit: int) -> Records:
-    auto = given == "auto"
+    auto = given in ("auto", "audit")
     if given in ("json", "jsonl") or (auto and looks_like_json(text)):
         try:
             report = ImportReport(format="json")

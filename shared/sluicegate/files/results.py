@@ -1,6 +1,5 @@
 """Reads the scores that another tool recorded, to be a side of a gate."""
 
-import math
 import re
 from collections import Counter
 from pathlib import Path
@@ -14,6 +13,7 @@ from sluicegate.files.json_text import json_or_text
 from sluicegate.files.limits import MAX_ROWS
 from sluicegate.files.options import ImportOptions
 from sluicegate.files.records import read_records
+from sluicegate.files.scores import as_scores, is_blank, is_score, settle_separators
 from sluicegate.files.source import at, listed, opened, read_whole, shown
 from sluicegate.files.tables import Record
 
@@ -28,14 +28,7 @@ _TEXT_COLUMN = re.compile(
 )
 _HEADER_NAMES = known.flat(_ID_NAMES) | _TASK_NAMES | {*_METRIC_NAMES, "task", "scores", "value"}
 
-_BLANKS = {"", "-", "nan", "na", "n/a", "#n/a", "null", "none"}
-_WORDS = {
-    **dict.fromkeys(("true", "yes", "pass", "passed", "correct", "wahr", "vrai", "verdadero"), 1.0),
-    **dict.fromkeys(("false", "no", "fail", "failed", "incorrect", "falsch", "faux", "falso"), 0.0),
-}
-_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}  # Inspect AI's
-_NUMBER = re.compile(r"([-+]?(?:[0-9]+(?:[.,][0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?)\s?(%?)")
-_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+_SUMMARY_IDS = {"total", "totals", "grand_total", "sum", "mean", "average", "overall"}
 
 
 def read_results(path: Path) -> list[JsonObject]:
@@ -52,6 +45,9 @@ def read_results(path: Path) -> list[JsonObject]:
             raise InvalidInput(f"no case_id column among {listed(columns)}")
         by_name = {plain(column): column for column in columns}
         _refuse_several_models(rows, by_name)
+        if records.from_table and "episode_id" not in by_name:
+            _refuse_summary(rows[-1], id_column)
+            settle_separators([record for _, record in rows], _candidates(columns, id_column))
         long = _long_columns(rows, by_name)
         scores = _long_scores(rows, *long) if long else _wide_scores(rows, columns, id_column)
         if not any(scores):
@@ -71,6 +67,14 @@ def _result(record: JsonObject, id_column: str, scores: dict[str, float]) -> Jso
     return {"case_id": case_id, "scores": scores} | ({"tags": tags} if tags else {})
 
 
+def _refuse_summary(last: Record, id_column: str) -> None:
+    place, record = last
+    if plain(record.get(id_column, "")) in _SUMMARY_IDS:
+        raise InvalidInput(
+            f"{place}: {shown(record[id_column])} looks like a summary; delete it, or move a real case up"
+        )
+
+
 def _refuse_several_models(rows: list[Record], by_name: dict[str, str]) -> None:
     """Their rows would be averaged as if they were repeats."""
     for column in filter(None, map(by_name.get, ("model", "model_name", "agent"))):
@@ -85,7 +89,7 @@ def _long_columns(rows: list[Record], by_name: dict[str, str]) -> tuple[str, str
     """The columns for a score's name and its value, if there is a row for each score."""
     pairs = [(name, value) for name in _METRIC_NAMES for value in ("value", "score")]
     for name, value in [*pairs, ("score", "value"), ("name", "value")]:
-        if name in by_name and value in by_name and not _is_score(rows[0][1].get(by_name[name])):
+        if name in by_name and value in by_name and not is_score(rows[0][1].get(by_name[name])):
             return by_name[name], by_name[value]
     return None
 
@@ -96,14 +100,14 @@ def _long_scores(rows: list[Record], name_column: str, value_column: str) -> lis
         with at(place):
             if not (name := record.get(name_column)):
                 raise InvalidInput(f"the score's name ({shown(name_column)}) is blank")
-            scores.append(_numbers({str(name): record.get(value_column)}))
+            scores.append(as_scores({str(name): record.get(value_column)}))
     return scores
 
 
 def _gather(
     results: list[JsonObject], rows: list[Record], name_column: str, by_name: dict[str, str]
 ) -> list[JsonObject]:
-    """Join a long table's rows into episodes. A score that comes again for a case starts its next repeat."""
+    """Join a long table's rows into episodes. A score that comes again starts the case's next repeat."""
     repeat_columns = [by_name[name] for name in _REPEAT_NAMES if name in by_name]
     seen: Counter[tuple[str, ...]] = Counter()
     episodes: dict[tuple[object, ...], JsonObject] = {}
@@ -123,8 +127,10 @@ def _wide_scores(rows: list[Record], columns: list[str], id_column: str) -> list
     if [plain(column) for column in columns[: len(_EXPORT_COLUMNS)]] == _EXPORT_COLUMNS:
         chosen = nested or columns[len(_EXPORT_COLUMNS) :]
     else:
-        chosen = nested or _score_columns(rows, [column for column in columns if column != id_column])
+        chosen = nested or _score_columns(rows, _candidates(columns, id_column))
     names = {column: split_prefix(column)[1] if nested else column for column in chosen}
+    if all(column.isupper() for column in columns):
+        names = {column: name.lower() for column, name in names.items()}
     scores = []
     for place, record in rows:
         with at(place):
@@ -132,7 +138,7 @@ def _wide_scores(rows: list[Record], columns: list[str], id_column: str) -> list
             for column, value in record.items():
                 if column in names:
                     values |= {names[column]: value} if names[column] else _score_object(value)
-            scores.append(_numbers(values))
+            scores.append(as_scores(values))
     return scores
 
 
@@ -143,14 +149,19 @@ def _score_object(value: Any) -> JsonObject:
     return parsed or {}
 
 
+def _candidates(columns: list[str], id_column: str) -> list[str]:
+    others = (column for column in columns if column != id_column and plain(column) not in _NOT_SCORES)
+    return [column for column in others if not _TEXT_COLUMN.search(plain(column))]
+
+
 def _score_columns(rows: list[Record], columns: list[str]) -> list[str]:
     """Those in which at least half of the values are scores. The other values are then errors."""
     balance: dict[str, int] = {}
-    candidates = {c for c in columns if plain(c) not in _NOT_SCORES and not _TEXT_COLUMN.search(plain(c))}
+    candidates = set(columns)
     for _, record in rows:
         for column, value in record.items():
-            if column in candidates and not _is_blank(value):
-                balance[column] = balance.get(column, 0) + (1 if _is_score(value) else -1)
+            if column in candidates and not is_blank(value):
+                balance[column] = balance.get(column, 0) + (1 if is_score(value) else -1)
     return [column for column in columns if balance.get(column, -1) >= 0 or plain(column) in _TASK_NAMES]
 
 
@@ -161,38 +172,3 @@ def _name_task(results: list[JsonObject]) -> list[JsonObject]:
         for result in results:
             result["scores"] = {"task" if n == found[0] else n: v for n, v in result["scores"].items()}
     return results
-
-
-def _numbers(values: JsonObject) -> dict[str, float]:
-    scores = {}
-    for name, given in values.items():
-        # Inspect AI and promptfoo wrap a score with its explanation.
-        value = given.get("value", given.get("score", given)) if isinstance(given, dict) else given
-        if _is_blank(value):
-            continue
-        number = _GRADES.get(value, _number(value)) if isinstance(value, str) else _number(value)
-        if number is None:
-            raise InvalidInput(
-                f"the score {shown(name)} is {shown(value)}; write a number such as 0.5, true, false or nothing"
-            )
-        scores[name] = number
-    return scores
-
-
-def _is_blank(value: object) -> bool:
-    return value is None or (isinstance(value, str) and value.strip().lower() in _BLANKS)
-
-
-def _is_score(value: object) -> bool:
-    return _number(value) is not None
-
-
-def _number(value: object) -> float | None:
-    if not isinstance(value, str):
-        return float(value) if isinstance(value, int | float) else None
-    text = value.strip().lower().replace("−", "-")
-    match = _NUMBER.fullmatch(text)
-    if match is None or _THOUSANDS.fullmatch(text):  # 1,234 has two readings
-        return _WORDS.get(text)
-    number = float(match[1].replace(",", ".")) / (100 if match[2] else 1)
-    return number if math.isfinite(number) else None

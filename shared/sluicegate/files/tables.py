@@ -37,9 +37,9 @@ def find_header(rows: Iterable[Row], names: Collection[str]) -> Header:
         known = len({plain(cell) for cell in filled if _is_known(cell, names)})
         # One known word straight below a row that is as full is data, such as the label `question`.
         could_be_header = known > 1 or (known == 1 and len(filled) > filled_above)
-        if could_be_header and (
-            known > best.known or (known == best.known and best.filled < 2 <= len(filled))
-        ):
+        # A title or a row of group names may use the same words, but is narrower.
+        wider = len(filled) > best.filled and (best.filled == 1 or known > 1)
+        if could_be_header and (known > best.known or (known == best.known and wider)):
             best = Header(known, len(filled), position)
         if fallback.filled < min(len(filled), 2):
             fallback = Header(0, len(filled), position)

@@ -19,18 +19,12 @@ _NOT_TEXT = {
     (b"PAR1\x15", b"ARROW1"): "Parquet or Arrow; save it as JSON Lines",
     (b"%PDF-", b"{\\rtf", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x89PNG", b"\xff\xd8\xff"): "not plain text",
 }
-_CODE_PAGES = [
-    "cp1250",
-    "cp1251",
-    "cp1253",
-    "cp1254",
-    "cp1255",
-    "cp1256",
-    "cp932",
-    "gb18030",
-    "cp949",
-    "cp950",
+_WESTERN_CODE_PAGES = ("cp1252", "mac_roman", "cp850")  # what Excel's three kinds of plain CSV use
+_OTHER_CODE_PAGES = [
+    *("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "koi8_r"),
+    *("cp932", "euc_jp", "gb18030", "cp949", "cp950"),
 ]
+_ASCII = bytes(range(128))
 _SAMPLE_BYTES = 65_536
 _ENOUGH_TO_GUESS = 100
 
@@ -38,11 +32,13 @@ _ENOUGH_TO_GUESS = 100
 _LETTER = "A-Za-zÀ-ÖØ-öø-ÿŒœŠšŽž"
 _NOT_WESTERN = re.compile(
     rf"[^\x00-\x7f{_LETTER}\xa0\xad€£¥¢§©®™°±²³µ·¼½¾×÷ªº«»¡¿‘’‚“”„–—…•´]"
-    r"|[À-ÿ]{4}|(?<![A-Za-zÀ-ÿ])[À-ÿ]{3}(?![A-Za-zÀ-ÿ])"
+    r"|[À-ÿ]{4}|(?<![A-Za-zÀ-ÿ])[À-ÿ]{2,3}(?![A-Za-zÀ-ÿ])|[ÐÝÞðýþ]|[ÂÃ][\xa0-¿]"
+    rf"|[{_LETTER}][‚„]|[™ºª][{_LETTER}]{{2}}|(?<=[{_LETTER}])(?<![lL])·[{_LETTER}]"
     r"|[a-zß-öø-ÿ][À-ÖØ-ÞŒŠŽ]"
-    rf"|[{_LETTER}][£¥¢§©±²³¼½¾¡¿‚„“‘•][{_LETTER}]"
+    rf"|[{_LETTER}][£¥¢§©±²³¼½¾¡¿“”‘•][{_LETTER}]"
     rf"|(?<![{_LETTER}])[ŽŠ](?![{_LETTER}])"
 )
+_UTF8_IN_WESTERN = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]")
 _FENCED = re.compile(r"\s*```[\w-]* *(\n.*\n)```\s*", re.DOTALL)
 
 
@@ -65,7 +61,7 @@ def decode(data: bytes, encoding: str | None = None) -> tuple[str, list[str]]:
                 "save the file as UTF-8 (for cases, or set --encoding)"
             ) from None
         text = data.decode(guess)
-        example = re.search(r"\w{0,15}[^\x00-\x7f]\w{0,15}", text[max(error.start // 2 - 15, 0) :])
+        example = re.search(r"\w{0,15}[^\x00-\x7f]\w{0,15}", text[max(_first_non_ascii(data) - 15, 0) :])
         warnings.append(
             f"The file isn't UTF-8, and was read as {guess}. "
             f"If {shown(example and example[0])} looks wrong, set --encoding."
@@ -90,9 +86,9 @@ def unicode_encoding(head: bytes) -> str | None:
 
 
 def western_encoding(data: bytes) -> str | None:
-    """The Windows or Mac code page in which `data` reads as a Western European language."""
+    """The Windows, Mac or DOS code page in which `data` reads as a Western European language."""
     oddities = {}
-    for encoding in ("cp1252", "mac_roman"):
+    for encoding in _WESTERN_CODE_PAGES:
         try:
             text = data.decode(encoding)
         except UnicodeDecodeError:
@@ -105,20 +101,26 @@ def western_encoding(data: bytes) -> str | None:
 def _guess(data: bytes) -> str | None:
     as_utf8 = data.decode("utf-8", "ignore")
     intact = len(as_utf8) - len(as_utf8.encode("ascii", "ignore"))
-    if intact >= (len(data) - len(as_utf8.encode())) / 2:
+    if intact >= len(data) - len(as_utf8.encode()):
         return None  # damaged UTF-8, or two encodings in one file: any guess would spoil a part
     sample = b"\n".join([line for line in data.splitlines() if not line.isascii()])[:_SAMPLE_BYTES]
     guess = western_encoding(sample)
+    if guess == "cp1252" and _UTF8_IN_WESTERN.search(data):
+        return None
     if guess is None and _count_non_ascii(sample) >= _ENOUGH_TO_GUESS:
         from charset_normalizer import from_bytes
 
-        match = from_bytes(sample.rpartition(b"\n")[0] or sample, cp_isolation=_CODE_PAGES).best()
+        match = from_bytes(sample.rpartition(b"\n")[0] or sample, cp_isolation=_OTHER_CODE_PAGES).best()
         guess = match.encoding if match else None
     return guess if guess and "\ufffd" not in data.decode(guess, "replace") else None
 
 
+def _first_non_ascii(data: bytes) -> int:
+    return len(data) - len(data.lstrip(_ASCII))
+
+
 def _count_non_ascii(data: bytes) -> int:
-    return len(data.translate(None, bytes(range(128))))
+    return len(data.translate(None, _ASCII))
 
 
 def _unix_lines(text: str) -> str:

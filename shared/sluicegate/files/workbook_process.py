@@ -1,7 +1,7 @@
 """A script: reads a workbook from stdin, and writes its sheets, or an error, as JSON to stdout.
 
-The parser allocates a sheet's whole rectangle, so a 5 kB file with one far-off cell makes it abort. In a
-process of its own, with bounded memory, that costs one import and not the server.
+The parser allocates a sheet's whole rectangle, so a 5 kB file with one far-off cell can take gigabytes.
+In a process of its own, with bounded memory, that costs one import and not the server.
 """
 
 import datetime
@@ -72,7 +72,7 @@ def main() -> None:
     except MemoryError:
         raise
     except Exception as error:
-        result = {"error": f"the file is damaged, or isn't a workbook: {' '.join(str(error).split())[:200]}"}
+        result = {"error": f"not a readable workbook: {' '.join(str(error).split())[:200]}"}
     sys.stdout.write(json.dumps(result))
 
 

@@ -83,7 +83,7 @@ class _Builder:
                     yield line, value
 
     def _note_line(self, event: Any) -> int:
-        self.line = event.start_mark.line + 1
+        self.line = int(event.start_mark.line) + 1
         return self.line
 
     def _until_end(self) -> Iterator[Any]:
