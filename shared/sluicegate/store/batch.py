@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sluicegate.core.values import JsonObject
+from sluicegate.store.bulk import insert_many, update_many
 from sluicegate.store.database import among
 from sluicegate.store.tables import UNFINISHED, CaseRow, EpisodeRow, RunRow, TallyRow, TurnRow, now, table_of
 from sluicegate.store.tallies import Tally
@@ -68,8 +69,19 @@ Standing = Literal["pending", "running", "scored", "errored", "cancelled", "fenc
 _episodes, _turns, _tallies = table_of(EpisodeRow), table_of(TurnRow), table_of(TallyRow)
 _runs, _cases = table_of(RunRow), table_of(CaseRow)
 _LOCKED = ("id", "run_id", "status", "attempt", "crashes", "stop_reason", "scores")
-_UPDATE = update(_episodes).where(_episodes.c.id == bindparam("episode_id"))
-_INSERT_TURNS, _INSERT_TALLIES = insert(_turns), insert(_tallies).inline()
+_LOCK = select(*_episodes.c[_LOCKED]).order_by(_episodes.c.id).with_for_update(key_share=True)
+
+
+def _of_case(column: Any) -> Any:
+    """A subquery and not a join, so that it is one look-up by key whatever the planner believes."""
+    suite_id = select(_runs.c.suite_id).where(_runs.c.id == _episodes.c.run_id).correlate(_episodes)
+    chosen = (_cases.c.suite_id == suite_id.scalar_subquery(), _cases.c.id == _episodes.c.case_id)
+    return select(column).where(*chosen).scalar_subquery().label(column.name)
+
+
+_STARTS = select(
+    *_episodes.c["id", "case_id", "reasons"], _of_case(_cases.c.tags), _of_case(_cases.c.content)
+)
 
 
 class Batch:
@@ -100,24 +112,13 @@ class Batch:
         return among(self._connection, column, values)
 
     async def _lock(self, episode_ids: set[str]) -> None:
-        query = (
-            select(*(_episodes.c[name] for name in _LOCKED))
-            .where(self._among(_episodes.c.id, episode_ids))
-            .order_by(_episodes.c.id)
-            .with_for_update(key_share=True)
-        )
-        rows = await self._connection.execute(query)
+        rows = await self._connection.execute(_LOCK.where(self._among(_episodes.c.id, episode_ids)))
         self._episodes = {row[0]: dict(zip(_LOCKED, row, strict=True)) for row in rows}
 
     async def _read_starts(self, episode_ids: list[str]) -> dict[str, Any]:
         if not episode_ids:
             return {}
-        query = (
-            select(_episodes.c.id, _episodes.c.case_id, _episodes.c.reasons, _cases.c.tags, _cases.c.content)
-            .join_from(_episodes, _runs)
-            .join(_cases, (_cases.c.suite_id == _runs.c.suite_id) & (_cases.c.id == _episodes.c.case_id))
-            .where(self._among(_episodes.c.id, episode_ids))
-        )
+        query = _STARTS.where(self._among(_episodes.c.id, episode_ids))
         return {row.id: row for row in await self._connection.execute(query)}
 
     def _begin(self, write: Begin, starts: dict[str, Any]) -> Begun | Standing:
@@ -178,16 +179,16 @@ class Batch:
             tally[episode["status"]] -= 1
             tally[values["status"]] += 1
         episode.update(values)
-        self._changes.setdefault(write.episode_id, {"episode_id": write.episode_id}).update(values)
+        self._changes.setdefault(write.episode_id, {"id": write.episode_id}).update(values)
 
     async def _save(self) -> None:
         if self._turns:
-            await self._connection.execute(_INSERT_TURNS, self._turns)
+            await insert_many(self._connection, _turns, self._turns)
         alike: dict[tuple[str, ...], list[JsonObject]] = defaultdict(list)
         for change in self._changes.values():
             alike[tuple(change)].append(change)
         for changes in alike.values():
-            await self._connection.execute(_UPDATE, changes)
+            await update_many(self._connection, _episodes, changes)
         tallies = [
             {"owner_id": owner_id, "amounts": tally}
             for owners, tally in self._tallies.items()
@@ -195,4 +196,4 @@ class Batch:
             if tally
         ]
         if tallies:
-            await self._connection.execute(_INSERT_TALLIES, tallies)
+            await insert_many(self._connection, _tallies, tallies)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import asyncpg
@@ -39,10 +40,7 @@ class Database:
                 "dsn": parsed.set(drivername="postgresql").render_as_string(hide_password=False),
                 "timeout": 10,
                 "command_timeout": 300,
-                "server_settings": {
-                    "application_name": "sluicegate",
-                    "idle_in_transaction_session_timeout": str(int(stall_seconds * 1000)),
-                },
+                "server_settings": {"application_name": "sluicegate"},
             }
             parsed = URL.create(parsed.drivername)
         self.engine = create_async_engine(
@@ -58,8 +56,8 @@ class Database:
         self._one_writer: AbstractAsyncContextManager[Any] = (
             asyncio.Lock() if self.is_sqlite else nullcontext()
         )
-        if self.is_sqlite:
-            event.listen(self.engine.sync_engine, "connect", _prepare_sqlite)
+        prepare = _prepare_sqlite if self.is_sqlite else partial(_prepare_postgresql, stall_seconds)
+        event.listen(self.engine.sync_engine, "connect", prepare)
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[Session]:
@@ -125,6 +123,15 @@ def _may_pass(error: BaseException) -> bool:
     state = getattr(cause, "sqlstate", None) or ""
     lost = getattr(error, "connection_invalidated", False)
     return lost or isinstance(error, exc.OperationalError) or state.startswith(_PASSING_STATES)
+
+
+def _prepare_postgresql(stall_seconds: float, connection: Any, _record: object) -> None:
+    # Tables grow faster than their statistics, and a plan cached while one was small must not scan it all.
+    settings = (
+        f"SET idle_in_transaction_session_timeout = {int(stall_seconds * 1000)};"
+        "SET enable_seqscan = off; SET jit = off"
+    )
+    connection.run_async(lambda driver: driver.execute(settings))
 
 
 def _prepare_sqlite(connection: Any, _record: object) -> None:
