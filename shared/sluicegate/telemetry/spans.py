@@ -1,6 +1,6 @@
 """Every span that sluicegate makes. The GenAI conventions still change, so their names stay in here."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from types import TracebackType
 from typing import Any, Self
@@ -8,11 +8,13 @@ from typing import Any, Self
 import orjson
 from opentelemetry import trace
 from opentelemetry.context import Context
+from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import Link, Span, SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from sluicegate.core.errors import SluicegateError
 from sluicegate.core.values import Message
+from sluicegate.telemetry.leaves import Leaf
 from sluicegate.telemetry.tracing import TRACING
 
 ONE_TRACE_EPISODES = 50
@@ -26,7 +28,7 @@ class Timed:
 
     __slots__ = ("_span",)
 
-    def __init__(self, span: Span | None) -> None:
+    def __init__(self, span: Span | Leaf | None) -> None:
         self._span = span
 
     def __enter__(self) -> Self:
@@ -44,7 +46,9 @@ class Timed:
         if self._span is not None:
             self._span.set_attribute("error.type", type(error).__name__)
             # Only our own messages are known to be free of secrets.
-            self._span.set_status(StatusCode.ERROR, str(error) if isinstance(error, SluicegateError) else None)
+            self._span.set_status(
+                StatusCode.ERROR, str(error) if isinstance(error, SluicegateError) else None
+            )
 
     def replied(self, finish_reason: str, input_tokens: int | None, output_tokens: int | None) -> None:
         if self._span is not None:
@@ -83,10 +87,17 @@ def _parts(message: Message) -> list[dict[str, Any]]:
         return [{"type": "tool_call_response", "id": message["tool_call_id"], "response": message["content"]}]
     text = [{"type": "text", "content": message["content"]}] if message.get("content") else []
     calls = message.get("tool_calls") or ()
-    return [*text, *({"type": "tool_call", "id": call.get("id"), **call.get("function", {})} for call in calls)]
+    return [
+        *text,
+        *({"type": "tool_call", "id": call.get("id"), **call.get("function", {})} for call in calls),
+    ]
 
 
-def _start(name: str, attributes: Mapping[str, Any], kind: SpanKind = SpanKind.INTERNAL) -> Timed:
+def _start(name: str, attributes: dict[str, Any], kind: SpanKind = SpanKind.INTERNAL) -> Timed:
+    parent = trace.get_current_span()
+    # Content goes the SDK's way, which applies the operator's limits on its length.
+    if isinstance(parent, ReadableSpan) and TRACING.processor and not TRACING.captures_content:
+        return Timed(Leaf(name, attributes, kind, parent, TRACING.processor))
     return Timed(TRACING.tracer.start_span(name, kind=kind, attributes=attributes))
 
 

@@ -17,6 +17,7 @@ class _Tracing:
     # Without a collector the provider still hands out ids, which the logs and rows carry.
     provider: TracerProvider = field(default_factory=lambda: TracerProvider(shutdown_on_exit=False))
     tracer: Tracer = field(init=False)
+    processor: BatchSpanProcessor | None = None
     exporting: bool = False
     captures_content: bool = False
 
@@ -39,14 +40,13 @@ def configure_tracing(service: str) -> None:
     if str(resource.attributes[SERVICE_NAME]).startswith("unknown_service"):
         resource = resource.merge(Resource({SERVICE_NAME: service}))
     provider = TracerProvider(resource=resource, shutdown_on_exit=False)
-    provider.add_span_processor(
-        BatchSpanProcessor(
-            OTLPSpanExporter(),
-            # The SDK's defaults drop spans behind a slow collector.
-            max_queue_size=None if "OTEL_BSP_MAX_QUEUE_SIZE" in env else 32_768,
-            max_export_batch_size=None if any(name.startswith("OTEL_BSP_MAX") for name in env) else 2_048,
-        )
+    TRACING.processor = BatchSpanProcessor(
+        OTLPSpanExporter(),
+        # The SDK's defaults drop spans behind a slow collector.
+        max_queue_size=None if "OTEL_BSP_MAX_QUEUE_SIZE" in env else 32_768,
+        max_export_batch_size=None if any(name.startswith("OTEL_BSP_MAX") for name in env) else 2_048,
     )
+    provider.add_span_processor(TRACING.processor)
     TRACING.provider, TRACING.tracer, TRACING.exporting = provider, provider.get_tracer("sluicegate"), True
     capture = env.get("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "").lower()
     TRACING.captures_content = capture in ("true", "span_only", "span_and_event")
