@@ -25,6 +25,8 @@ class Settings(BaseSettings):
     api_keys: SecretStr | None = None
     allowed_urls: Annotated[list[str], NoDecode] = []
     allowed_hosts: Annotated[list[str], NoDecode] = []
+    allow_anonymous: bool = False
+    webhook_secret: SecretStr | None = None
 
     jaeger_url: str | None = None
     log_level: str = "INFO"

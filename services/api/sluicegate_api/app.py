@@ -10,6 +10,7 @@ from fastapi import FastAPI
 from sluicegate.backend import Backend
 from sluicegate.core.errors import Unavailable
 from sluicegate.telemetry.tracing import TRACING
+from sluicegate_api.access import BEARER_SCHEME, guard
 from sluicegate_api.problems import answer_errors_as_problems
 from sluicegate_api.routes import deployments, environments, episodes, gates, operations, runs, suites
 
@@ -39,9 +40,10 @@ def create_app(backend: Backend) -> FastAPI:
     )
     app.state.backend = backend
     answer_errors_as_problems(app)
+    guard(app, backend.settings)
     app.include_router(operations.probes)
     for resource in (runs, episodes, gates, suites, deployments, environments, operations):
-        app.include_router(resource.router)
+        app.include_router(resource.router, dependencies=[BEARER_SCHEME])
     return app
 
 
