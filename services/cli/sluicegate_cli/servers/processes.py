@@ -1,49 +1,43 @@
-"""The production processes: `api`, `worker` and `migrate`."""
+"""The long-lived processes: `api`, `worker` and `serve`; and `migrate`."""
 
+import asyncio
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 
 import structlog
-from pydantic import SecretStr
 
-from sluicegate.backend import build_backend
-from sluicegate.core.errors import InvalidInput
-from sluicegate.queue import connect_redis
 from sluicegate.settings import Settings
 from sluicegate.store.database import Database
 from sluicegate.telemetry.logs import configure_logs
 from sluicegate.telemetry.tracing import configure_tracing
+from sluicegate_cli.folder import DataFolder
+from sluicegate_cli.servers.backends import (
+    database_url,
+    folder_backend,
+    migrate,
+    schema_revision,
+    shared_backend,
+)
 from sluicegate_cli.servers.hosting import HttpServer, listen, on_stop_signal, url_of
 
-log = structlog.get_logger(__name__)
+log = structlog.get_logger("sluicegate.servers")
 
 WORKER_CONNECTIONS = 4
 
 
-def required(url: SecretStr | None, variable: str) -> str:
-    if url is None:
-        raise InvalidInput(
-            "isn't set; to run without PostgreSQL and Redis, use `sluicegate serve`", field=variable
-        )
-    return url.get_secret_value()
-
-
 async def run_api(settings: Settings, host: str, port: int) -> None:
+    from sluicegate_api.access import check_binding
     from sluicegate_api.app import create_app
 
     configure_logs(settings.log_level)
     configure_tracing("sluicegate-api")
-    database = Database(required(settings.database_url, "SLUICEGATE_DATABASE_URL"))
-    backend = build_backend(
-        settings, database, connect_redis(required(settings.redis_url, "SLUICEGATE_REDIS_URL"))
-    )
-    try:
+    check_binding(settings, host)
+    async with shared_backend(settings) as backend:
         server = HttpServer(create_app(backend))
         with listen(host, port) as listener:
             on_stop_signal(server.stop)
             log.info("serving", url=url_of(listener))
             await server.serve([listener])
-    finally:
-        await backend.close()
 
 
 async def run_worker(settings: Settings, concurrency: int, host: str, port: int | None) -> None:
@@ -53,15 +47,10 @@ async def run_worker(settings: Settings, concurrency: int, host: str, port: int 
     configure_logs(settings.log_level)
     configure_tracing("sluicegate-worker")
     database = Database(
-        required(settings.database_url, "SLUICEGATE_DATABASE_URL"),
-        connections=WORKER_CONNECTIONS,
-        stall_seconds=max(settings.lease_seconds, 3),
-    )
-    backend = build_backend(
-        settings, database, connect_redis(required(settings.redis_url, "SLUICEGATE_REDIS_URL"))
+        database_url(settings), connections=WORKER_CONNECTIONS, stall_seconds=max(settings.lease_seconds, 3)
     )
     async with AsyncExitStack() as stack:
-        stack.push_async_callback(backend.close)
+        backend = await stack.enter_async_context(shared_backend(settings, database))
         worker = WorkerService(backend, concurrency=concurrency)
         on_stop_signal(worker.stop)
         if port is not None:
@@ -69,10 +58,49 @@ async def run_worker(settings: Settings, concurrency: int, host: str, port: int 
         await worker.run()
 
 
-async def run_migrations(database_url: str) -> bool:
-    from sluicegate_migrations.upgrade import migrate
+async def run_both(
+    settings: Settings,
+    folder: DataFolder | None,
+    *,
+    host: str,
+    port: int,
+    concurrency: int,
+    on_listening: Callable[[str], None],
+) -> None:
+    """The API and a worker, on a folder that the caller owns or else on PostgreSQL and Redis."""
+    from sluicegate_api.access import check_binding
+    from sluicegate_api.app import create_app
+    from sluicegate_worker.service import WorkerService
 
-    database = Database(database_url, connections=1)
+    configure_logs(settings.log_level)
+    configure_tracing("sluicegate")
+    check_binding(settings, host)
+    opened = folder_backend(settings, folder, resumes=True) if folder else shared_backend(settings)
+    with listen(host, port) as listener:
+        async with opened as backend:
+            # Changing the schema under a fleet that uses it is left to `migrate`.
+            if await schema_revision(backend.database) is None:
+                await migrate(backend.database)
+            server, worker = HttpServer(create_app(backend)), WorkerService(backend, concurrency=concurrency)
+
+            def stop() -> None:
+                if folder:
+                    folder.withdraw()
+                server.stop()
+                worker.stop()
+
+            on_stop_signal(stop)
+            if folder:
+                folder.announce(url_of(listener))
+            log.info("serving", url=url_of(listener))
+            on_listening(url_of(listener))
+            async with asyncio.TaskGroup() as group:
+                group.create_task(worker.run())
+                group.create_task(server.serve([listener]))
+
+
+async def run_migrations(settings: Settings) -> bool:
+    database = Database(database_url(settings), connections=1)
     try:
         return await migrate(database)
     finally:

@@ -1,0 +1,64 @@
+"""Embedded mode's data folder, which one process owns at a time."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from sluicegate.core.errors import InvalidInput
+
+
+class DataFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path.expanduser().absolute()
+        self.database_file = self.path / "sluicegate.db"
+        self._address = self.path / "serving-at"
+        self._lock = FileLock(self.path / "lock")
+
+    @contextmanager
+    def claimed(self, say: Callable[[str], None]) -> Iterator[str | None]:
+        """Own the folder, waiting for it if need be. If a `serve` owns it, this gives its URL instead."""
+        try:
+            url = self._claim(say)
+        except OSError as error:
+            cause = "it is a file" if self.path.is_file() else error.strerror or error
+            raise InvalidInput(f"{self.path} can't be used: {cause}", field="SLUICEGATE_DATA_DIR") from None
+        try:
+            yield url
+        finally:
+            self._lock.release()
+
+    def announce(self, url: str) -> None:
+        """Tell other commands where the owner listens."""
+        self._address.write_text(url)
+
+    def withdraw(self) -> None:
+        self._address.unlink(missing_ok=True)
+
+    def _claim(self, say: Callable[[str], None]) -> str | None:
+        if not self.path.exists():
+            self.path.mkdir(parents=True, exist_ok=True)
+            (self.path / ".gitignore").write_text("*\n")
+        for tries in itertools.count():
+            try:
+                self._lock.acquire(blocking=False)
+            except Timeout:
+                # Not at the first try: a new owner may be about to remove what a killed `serve` left.
+                if tries and (url := self._announced()):
+                    return url
+                if tries == 5:
+                    say(f"Waiting for {self.path}, which another sluicegate command is using.")
+                time.sleep(0.1)
+            else:
+                break
+        self.withdraw()
+        return None
+
+    def _announced(self) -> str:
+        try:
+            return self._address.read_text()
+        except FileNotFoundError:
+            return ""

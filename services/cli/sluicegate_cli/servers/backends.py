@@ -1,0 +1,68 @@
+"""The two things that a process can stand on: a data folder, or PostgreSQL and Redis."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from urllib.parse import quote
+
+from arq.connections import ArqRedis
+from pydantic import SecretStr
+
+from sluicegate.backend import Backend, build_backend
+from sluicegate.core.errors import InvalidInput
+from sluicegate.queue import connect_redis
+from sluicegate.settings import Settings
+from sluicegate.store.database import Database
+from sluicegate.store.schema import REVISION, stored_revision
+from sluicegate_cli.folder import DataFolder
+
+
+def required(url: SecretStr | None, variable: str) -> str:
+    if url is None:
+        raise InvalidInput(
+            "isn't set. Set both SLUICEGATE_DATABASE_URL and SLUICEGATE_REDIS_URL, "
+            "or neither and use `sluicegate serve`",
+            field=variable,
+        )
+    return url.get_secret_value()
+
+
+def database_url(settings: Settings) -> str:
+    return required(settings.database_url, "SLUICEGATE_DATABASE_URL")
+
+
+@asynccontextmanager
+async def shared_backend(settings: Settings, database: Database | None = None) -> AsyncIterator[Backend]:
+    database = database or Database(database_url(settings))
+    redis = connect_redis(required(settings.redis_url, "SLUICEGATE_REDIS_URL"))
+    backend = build_backend(settings, database, redis)
+    try:
+        yield backend
+    finally:
+        await backend.close()
+
+
+@asynccontextmanager
+async def folder_backend(settings: Settings, folder: DataFolder, *, resumes: bool) -> AsyncIterator[Backend]:
+    """The caller must own the folder."""
+    from fakeredis import FakeAsyncRedis, FakeServer
+
+    database = Database(f"sqlite:///{quote(str(folder.database_file))}")
+    redis = ArqRedis(FakeAsyncRedis(server=FakeServer()).connection_pool)
+    backend = build_backend(settings, database, redis, alone=True, resumes=resumes)
+    try:
+        if await schema_revision(database) != REVISION:
+            await migrate(database)
+        yield backend
+    finally:
+        await backend.close()
+
+
+async def schema_revision(database: Database) -> str | None:
+    async with database.read() as session:
+        return await (await session.connection()).run_sync(stored_revision)
+
+
+async def migrate(database: Database) -> bool:
+    from sluicegate_migrations import upgrade  # Alembic is slow to import, and seldom needed.
+
+    return await upgrade.migrate(database)
