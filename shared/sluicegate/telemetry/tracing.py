@@ -28,6 +28,12 @@ class _Tracing:
 TRACING = _Tracing()
 
 
+class _OneResource(Resource):
+    """The exporter hashes the resource for each span, and the SDK's hash serialises it every time."""
+
+    __hash__ = object.__hash__
+
+
 def configure_tracing(service: str) -> None:
     """Export over OTLP/HTTP, but only to a collector that was named: the SDK's default address isn't tried."""
     env = os.environ
@@ -39,7 +45,7 @@ def configure_tracing(service: str) -> None:
     resource = Resource.create()
     if str(resource.attributes[SERVICE_NAME]).startswith("unknown_service"):
         resource = resource.merge(Resource({SERVICE_NAME: service}))
-    provider = TracerProvider(resource=resource, shutdown_on_exit=False)
+    provider = TracerProvider(resource=_OneResource(resource.attributes), shutdown_on_exit=False)
     TRACING.processor = BatchSpanProcessor(
         OTLPSpanExporter(),
         # The SDK's defaults drop spans behind a slow collector.
