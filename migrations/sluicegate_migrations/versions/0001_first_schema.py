@@ -15,7 +15,7 @@ DOCUMENT = sa.JSON()
 QUERYABLE = sa.JSON().with_variant(JSONB(), "postgresql")
 TIME = sa.DateTime(timezone=True)
 INTEGER = sa.Integer()
-FLOAT = sa.Double[float]()
+FLOAT = sa.Float[float]()
 
 
 def required(**kinds: Any) -> list[sa.Column[Any]]:
