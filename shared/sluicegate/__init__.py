@@ -4,13 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sluicegate.client import AsyncClient as AsyncClient
+    from sluicegate.client import Client as Client
     from sluicegate.core.case import Case as Case
     from sluicegate.core.environment import Action as Action
     from sluicegate.core.environment import ActionSpec as ActionSpec
     from sluicegate.core.environment import Environment as Environment
     from sluicegate.core.environment import Transition as Transition
+    from sluicegate.core.errors import AccessDenied as AccessDenied
+    from sluicegate.core.errors import Conflict as Conflict
     from sluicegate.core.errors import InvalidInput as InvalidInput
+    from sluicegate.core.errors import NotFound as NotFound
     from sluicegate.core.errors import SluicegateError as SluicegateError
+    from sluicegate.core.errors import Unavailable as Unavailable
     from sluicegate.core.gate import Decision as Decision
     from sluicegate.core.gate import compare as compare
     from sluicegate.core.policy import Policy as Policy
@@ -24,9 +30,10 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `sluicegate --help` starts quickly.
 _EXPORTS = {
+    "client": ["AsyncClient", "Client"],
     "core.case": ["Case"],
     "core.environment": ["Action", "ActionSpec", "Environment", "Transition"],
-    "core.errors": ["InvalidInput", "SluicegateError"],
+    "core.errors": ["AccessDenied", "Conflict", "InvalidInput", "NotFound", "SluicegateError", "Unavailable"],
     "core.gate": ["Decision", "compare"],
     "core.policy": ["Policy", "Signal"],
     "core.trajectory": ["Score", "Scorer", "Step", "StopReason", "Trajectory"],

@@ -25,6 +25,10 @@ class Conflict(SluicegateError):
     """The request is valid, but not in the resource's present state."""
 
 
+class AccessDenied(SluicegateError):
+    """The server wants a key, doesn't know this one, or doesn't let it do that."""
+
+
 class Unavailable(SluicegateError):
     """A service that sluicegate needs can't be reached. Trying again may help."""
 

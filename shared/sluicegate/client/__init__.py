@@ -1,0 +1,6 @@
+"""The Python client of the HTTP API. See docs/client.md."""
+
+from sluicegate.client.asynchronous import AsyncClient
+from sluicegate.client.blocking import Client
+
+__all__ = ["AsyncClient", "Client"]

@@ -1,0 +1,271 @@
+"""Every operation, written once. Each has the name that it has in the OpenAPI document."""
+
+import os
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, Self, TypeAlias, TypedDict, Unpack
+from uuid import uuid4
+
+import httpx
+from pydantic import ValidationError
+
+from sluicegate.client.channels import AsyncChannel
+from sluicegate.client.connection import Connection, Model, segment
+from sluicegate.core.case import Case
+from sluicegate.core.policy import Verdict
+from sluicegate.files.options import ImportOptions
+from sluicegate.resources import (
+    Applied,
+    Change,
+    Deployment,
+    EnvironmentInfo,
+    Episode,
+    EpisodeStatus,
+    EpisodeSummary,
+    Estimate,
+    Gate,
+    GateCase,
+    Page,
+    Pruned,
+    Run,
+    Status,
+    Suite,
+)
+from sluicegate.specs.agent import Agent
+from sluicegate.specs.problems import invalid_input
+from sluicegate.specs.requests import GateSpec, RescoreSpec, RunSpec, SpendingLimits, SuiteSpec
+
+Fields: TypeAlias = Mapping[str, Any]
+
+
+class EpisodeFilters(TypedDict, total=False):
+    status: EpisodeStatus | None
+    case_id: str | None
+    stop_reason: str | None
+    score: str | None
+    min_score: float | None
+    max_score: float | None
+
+
+class AsyncClient:
+    """A client of the server at `url`, by default `SLUICEGATE_URL`, with the key `SLUICEGATE_API_KEY`.
+
+    A request that gets no answer in `timeout` seconds, or a passing refusal, is tried `retries` more times.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        api_key: str | None = None,
+        timeout: float = 120,
+        retries: int = 4,
+        transport: httpx.AsyncBaseTransport | None = None,
+    ) -> None:
+        self._server = Connection(AsyncChannel, url, api_key, timeout, retries, transport)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._server.channel.close()
+
+    # Runs
+
+    async def create_run(self, spec: RunSpec | Fields, *, idempotency_key: str | None = None) -> Run:
+        """Queue a run, and return at once."""
+        return await self._post_once(Run, "/runs", spec, idempotency_key)
+
+    async def estimate_run(self, spec: RunSpec | Fields) -> Estimate:
+        """Check a run and tell the most that it could use. Nothing is stored or spent."""
+        return await self._server.call(Estimate, "POST", "/runs/estimate", body=spec)
+
+    async def get_run(self, run_id: str) -> Run:
+        return await self._server.call(Run, "GET", f"/runs/{segment(run_id)}")
+
+    async def wait_for_run(
+        self, run_id: str, *, timeout: float | None = None, on_progress: Callable[[Run], object] | None = None
+    ) -> Run:
+        """The run once it has ended, in whichever way. After `timeout` seconds, raises `TimeoutError`."""
+        return await self._server.wait(Run, f"/runs/{segment(run_id)}", timeout, on_progress)
+
+    def list_runs(
+        self, *, status: Status | None = None, model: str | None = None, labels: Fields | None = None
+    ) -> AsyncGenerator[Run, None]:
+        """Newest first."""
+        query = {"status": status, "model": model, "label": _as_pairs(labels)}
+        return self._server.items(Page[Run], "/runs", query)
+
+    async def cancel_run(self, run_id: str) -> Run:
+        """Stop a run, and a gate that drives it. What was played is kept."""
+        return await self._server.call(Run, "POST", f"/runs/{segment(run_id)}/cancel")
+
+    async def retry_run(self, run_id: str, *, limits: SpendingLimits | Fields | None = None) -> Run:
+        """Run again only what errored or never ran. The `limits` that are set replace the earlier ones."""
+        body = {"limits": limits or {}}
+        return await self._server.call(Run, "POST", f"/runs/{segment(run_id)}/retry", body=body)
+
+    async def rescore_run(
+        self, run_id: str, spec: RescoreSpec | Fields, *, idempotency_key: str | None = None
+    ) -> Run:
+        """Score a run's stored trajectories with new scorers, as a new run."""
+        return await self._post_once(Run, f"/runs/{segment(run_id)}/rescore", spec, idempotency_key)
+
+    def export_run(
+        self, run_id: str, format: Literal["chat", "csv"] = "chat", **filters: Unpack[EpisodeFilters]
+    ) -> AsyncGenerator[bytes, None]:
+        """Episodes as JSON Lines in chat format, or their scores as CSV, in chunks of UTF-8."""
+        return self._server.stream(f"/runs/{segment(run_id)}/export", {"format": format, **filters})
+
+    async def delete_run(self, run_id: str) -> None:
+        await self._server.fetch("DELETE", f"/runs/{segment(run_id)}")
+
+    async def prune(self, older_than_days: float, *, dry_run: bool = False) -> Pruned:
+        """Delete old runs and gates, except those that a deployment's history rests on."""
+        body = {"older_than_days": older_than_days, "dry_run": dry_run}
+        return await self._server.call(Pruned, "POST", "/prune", body=body)
+
+    # Episodes
+
+    def list_episodes(
+        self, run_id: str, **filters: Unpack[EpisodeFilters]
+    ) -> AsyncGenerator[EpisodeSummary, None]:
+        """`min_score` and `max_score` apply to `score`, which is `task` unless you name another."""
+        return self._server.items(Page[EpisodeSummary], f"/runs/{segment(run_id)}/episodes", filters)
+
+    async def get_episode(self, episode_id: str) -> Episode:
+        """With its messages and steps."""
+        return await self._server.call(Episode, "GET", f"/episodes/{segment(episode_id)}")
+
+    # Gates
+
+    async def create_gate(self, spec: GateSpec | Fields, *, idempotency_key: str | None = None) -> Gate:
+        """Start comparing a candidate with a baseline, and return at once."""
+        return await self._post_once(Gate, "/gates", spec, idempotency_key)
+
+    async def estimate_gate(self, spec: GateSpec | Fields) -> Estimate:
+        """Check a gate, and tell the most that it could use and whether it could approve."""
+        return await self._server.call(Estimate, "POST", "/gates/estimate", body=spec)
+
+    async def get_gate(self, gate_id: str) -> Gate:
+        return await self._server.call(Gate, "GET", f"/gates/{segment(gate_id)}")
+
+    async def wait_for_gate(
+        self,
+        gate_id: str,
+        *,
+        timeout: float | None = None,
+        on_progress: Callable[[Gate], object] | None = None,
+    ) -> Gate:
+        """The gate once it has ended, in whichever way. After `timeout` seconds, raises `TimeoutError`."""
+        return await self._server.wait(Gate, f"/gates/{segment(gate_id)}", timeout, on_progress)
+
+    def list_gates(
+        self,
+        *,
+        status: Status | None = None,
+        verdict: Verdict | None = None,
+        model: str | None = None,
+        labels: Fields | None = None,
+    ) -> AsyncGenerator[Gate, None]:
+        """Newest first."""
+        query = {"status": status, "verdict": verdict, "model": model, "label": _as_pairs(labels)}
+        return self._server.items(Page[Gate], "/gates", query)
+
+    def list_gate_cases(
+        self, gate_id: str, *, change: Change | None = None, case_id: str | None = None
+    ) -> AsyncGenerator[GateCase, None]:
+        """The cases that the gate read, from the largest drop to the largest gain."""
+        query = {"change": change, "case_id": case_id}
+        return self._server.items(Page[GateCase], f"/gates/{segment(gate_id)}/cases", query)
+
+    async def get_gate_report(self, gate_id: str, format: Literal["markdown", "junit"] = "markdown") -> str:
+        path = f"/gates/{segment(gate_id)}/report"
+        return (await self._server.fetch("GET", path, query={"format": format})).decode()
+
+    async def cancel_gate(self, gate_id: str) -> Gate:
+        """Stop a gate and the runs that it drives. What was played is kept."""
+        return await self._server.call(Gate, "POST", f"/gates/{segment(gate_id)}/cancel")
+
+    async def retry_gate(self, gate_id: str, *, limits: SpendingLimits | Fields | None = None) -> Gate:
+        """Go on with a gate that failed, was cancelled, or was left inconclusive with errored cases."""
+        body = {"limits": limits or {}}
+        return await self._server.call(Gate, "POST", f"/gates/{segment(gate_id)}/retry", body=body)
+
+    async def apply_gate(self, gate_id: str) -> Applied:
+        """Move the baseline's deployment to the candidate, if that was approved."""
+        return await self._server.call(Applied, "POST", f"/gates/{segment(gate_id)}/apply")
+
+    async def delete_gate(self, gate_id: str) -> None:
+        await self._server.fetch("DELETE", f"/gates/{segment(gate_id)}")
+
+    # Suites
+
+    async def create_suite(self, spec: SuiteSpec | Fields, *, idempotency_key: str | None = None) -> Suite:
+        """Make a suite, or its next version, from cases or from a run's successful episodes."""
+        return await self._post_once(Suite, "/suites", spec, idempotency_key)
+
+    async def import_suite(
+        self,
+        name: str,
+        path: str | os.PathLike[str],
+        options: ImportOptions | Fields | None = None,
+        *,
+        idempotency_key: str | None = None,
+    ) -> Suite:
+        """Read a case file or an audit log on this machine, and send only its cases."""
+        from sluicegate.files.cases import read_cases
+
+        try:
+            chosen = ImportOptions.model_validate(options or {})
+        except ValidationError as error:
+            raise invalid_input(error, model=ImportOptions) from None
+        read = await self._server.channel.compute(lambda: read_cases(Path(path), chosen))
+        spec = {"name": name, "cases": read.cases, "report": read.report}
+        return await self.create_suite(spec, idempotency_key=idempotency_key)
+
+    async def get_suite(self, suite: str) -> Suite:
+        """By `NAME`, for the latest version, or by `NAME@VERSION`."""
+        return await self._server.call(Suite, "GET", f"/suites/{segment(suite)}")
+
+    def list_suites(self, *, name: str | None = None) -> AsyncGenerator[Suite, None]:
+        """Every version, newest first."""
+        return self._server.items(Page[Suite], "/suites", {"name": name})
+
+    def list_suite_cases(self, suite: str) -> AsyncGenerator[Case, None]:
+        return self._server.items(Page[Case], f"/suites/{segment(suite)}/cases")
+
+    def export_suite(self, suite: str) -> AsyncGenerator[bytes, None]:
+        """The cases as JSON Lines, in chunks of UTF-8."""
+        return self._server.stream(f"/suites/{segment(suite)}/export")
+
+    # Deployments and environments
+
+    async def set_deployment(self, name: str, agent: Agent | Fields | str) -> Deployment:
+        """Name the agent in service, with no gate."""
+        body = {"agent": agent}
+        return await self._server.call(Deployment, "PUT", f"/deployments/{segment(name)}", body=body)
+
+    async def get_deployment(self, name: str) -> Deployment:
+        return await self._server.call(Deployment, "GET", f"/deployments/{segment(name)}")
+
+    def list_deployments(self) -> AsyncGenerator[Deployment, None]:
+        return self._server.items(Page[Deployment], "/deployments")
+
+    async def roll_back_deployment(self, name: str, *, idempotency_key: str | None = None) -> Deployment:
+        """Return to the previous agent. Each further rollback goes back one more."""
+        path = f"/deployments/{segment(name)}/rollback"
+        return await self._post_once(Deployment, path, None, idempotency_key)
+
+    def list_environments(self) -> AsyncGenerator[EnvironmentInfo, None]:
+        return self._server.items(Page[EnvironmentInfo], "/environments")
+
+    async def _post_once(self, returns: type[Model], path: str, body: object, key: str | None) -> Model:
+        return await self._server.call(returns, "POST", path, body=body, key=key or uuid4().hex)
+
+
+def _as_pairs(labels: Fields | None) -> Sequence[str]:
+    return [f"{name}={value}" for name, value in (labels or {}).items()]
