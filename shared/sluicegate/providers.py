@@ -90,6 +90,10 @@ def check_agent(agent: Agent, config: Config, *, field: str) -> None:
     except ValueError as error:
         raise InvalidInput(str(error), field=field) from None
     prefix, slash, _ = agent.model.partition("/")
+    only = config.endpoints[agent.endpoint].provider if agent.endpoint else None
+    if only is not None and not (slash and prefix == only):
+        message = f"at the endpoint {agent.endpoint!r}, the name must start with {only}/"
+        raise InvalidInput(message, field=f"{field}.model")
     if target.base_url is not None and not (slash and prefix in BASE_URL_PROVIDERS):
         prefixes = ", ".join(f"{provider}/" for provider in BASE_URL_PROVIDERS)
         message = f"with a base_url and `via: litellm`, the name must start with one of {prefixes}"

@@ -13,20 +13,29 @@ from sluicegate.telemetry.tracing import TRACING
 from sluicegate_api.access import BEARER_SCHEME, guard
 from sluicegate_api.problems import answer_errors_as_problems
 from sluicegate_api.routes import deployments, environments, episodes, gates, operations, runs, suites
+from sluicegate_api.ui import add_pages
+from sluicegate_api.urls import AllowedUrls
+from sluicegate_api.webhooks.courier import Courier
 
 
 def create_app(backend: Backend) -> FastAPI:
+    """Raises `InvalidInput` for keys, allowed URLs or webhooks that are malformed."""
+    AllowedUrls(backend.settings)
+    courier = Courier(backend)
+
     @contextlib.asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         with contextlib.suppress(Unavailable):  # It says why, and stays unready.
             await backend.schema.check()
-        yield
+        async with courier.delivering():
+            yield
 
     app = FastAPI(
         title="sluicegate",
         summary="May this new model ship?",
         version=version("sluicegate"),
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
         telemetry={
@@ -44,6 +53,7 @@ def create_app(backend: Backend) -> FastAPI:
     app.include_router(operations.probes)
     for resource in (runs, episodes, gates, suites, deployments, environments, operations):
         app.include_router(resource.router, dependencies=[BEARER_SCHEME])
+    add_pages(app)
     return app
 
 

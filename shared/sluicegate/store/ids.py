@@ -2,12 +2,21 @@
 
 import secrets
 import time
+from datetime import datetime
 
 _DIGITS = "0123456789abcdefghjkmnpqrstvwxyz"
 
 
 def new_id(kind: str) -> str:
-    number = time.time_ns() // 1000 << 28 | secrets.randbits(28)
+    return _spelt(kind, time.time_ns() // 1000 << 28 | secrets.randbits(28))
+
+
+def first_id_at(kind: str, moment: datetime) -> str:
+    """Ids that were made earlier sort before it."""
+    return _spelt(kind, int(moment.timestamp() * 1e6) << 28)
+
+
+def _spelt(kind: str, number: int) -> str:
     return f"{kind}_" + "".join(_DIGITS[number >> shift & 31] for shift in range(75, -1, -5))
 
 

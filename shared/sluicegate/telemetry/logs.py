@@ -36,5 +36,6 @@ def configure_logs(level: str) -> None:
         )
     )
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
     for ours in ("sluicegate", "sluicegate_api", "sluicegate_worker"):
         logging.getLogger(ours).setLevel(level.upper())

@@ -1,13 +1,44 @@
 """Prometheus metrics of the API and the workers."""
 
+from collections.abc import Callable
+from functools import cached_property
+
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
-BACKLOG = Gauge("sluicegate_backlog_episodes", "Episodes that are running or could run now.")
-IN_FLIGHT = Gauge("sluicegate_episodes_in_flight", "Episodes that this worker holds.")
+
+class _GaugeOnceSet:
+    """Absent from a process that doesn't measure it, where a 0 would spoil an average or a minimum."""
+
+    def __init__(self, name: str, description: str) -> None:
+        self._name, self._description = name, description
+
+    @cached_property
+    def _gauge(self) -> Gauge:
+        return Gauge(self._name, self._description)
+
+    def set(self, value: float) -> None:
+        self._gauge.set(value)
+
+    def set_function(self, measure: Callable[[], float]) -> None:
+        self._gauge.set_function(measure)
+
+
+def _counter_from_zero(name: str, description: str, label: str, *values: str) -> Counter:
+    """Prometheus's `increase` misses the first count of a series that wasn't there before."""
+    counter = Counter(name, description, [label])
+    for value in values:
+        counter.labels(value)
+    return counter
+
+
+BACKLOG = _GaugeOnceSet("sluicegate_backlog_episodes", "Episodes that are running or could run now.")
+IN_FLIGHT = _GaugeOnceSet("sluicegate_episodes_in_flight", "Episodes that this worker holds.")
 EPISODES = Counter("sluicegate_episodes", "Episodes that ended here.", ["status", "stop_reason"])
-VERDICTS = Counter("sluicegate_verdicts", "Gates decided here.", ["verdict"])
+VERDICTS = _counter_from_zero(
+    "sluicegate_verdicts", "Gates decided here.", "verdict", "approve", "block", "inconclusive"
+)
 MODEL_LATENCY = Histogram(
     "sluicegate_model_latency_seconds",
     "Time of a model call that was answered.",
@@ -17,6 +48,14 @@ MODEL_LATENCY = Histogram(
 MODEL_TOKENS = Counter("sluicegate_model_tokens", "Tokens, as models report them.", ["model", "direction"])
 MODEL_COST = Counter("sluicegate_model_cost_usd", "Cost of calls whose price is known.", ["model"])
 MODEL_RETRIES = Counter("sluicegate_model_retries", "Model calls that were sent again.", ["reason"])
+WEBHOOK_ATTEMPTS = _counter_from_zero(
+    "sluicegate_webhook_attempts",
+    "Attempts to deliver an event.",
+    "outcome",
+    "delivered",
+    "failed",
+    "given_up",
+)
 
 _MOST_MODELS = 100
 

@@ -6,6 +6,7 @@ from types import TracebackType
 from typing import Any, Self
 
 import orjson
+import structlog
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan
@@ -16,6 +17,8 @@ from sluicegate.core.errors import SluicegateError
 from sluicegate.core.values import Message
 from sluicegate.telemetry.leaves import Leaf
 from sluicegate.telemetry.tracing import TRACING
+
+log = structlog.get_logger(__name__)
 
 ONE_TRACE_EPISODES = 50
 """Up to this many episodes share their run's trace. Beyond it, a trace would be too large to read."""
@@ -144,6 +147,7 @@ def submit_span(kind: str, resource_id: str) -> Iterator[str]:
         carrier: dict[str, str] = {}
         _PROPAGATOR.inject(carrier)
         yield carrier.get("traceparent", "")
+        log.info("submitted", **{f"{kind}_id": resource_id}, trace_id=current_trace_id())
 
 
 @contextmanager

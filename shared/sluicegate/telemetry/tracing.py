@@ -35,7 +35,7 @@ class _OneResource(Resource):
 
 
 def configure_tracing(service: str) -> None:
-    """Export over OTLP/HTTP, but only to a collector that was named: the SDK's default address isn't tried."""
+    """Export over OTLP/HTTP, only to a collector that was named: the SDK's default address isn't tried."""
     env = os.environ
     named = env.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") or env.get("OTEL_EXPORTER_OTLP_ENDPOINT")
     if not named or env.get("OTEL_TRACES_EXPORTER") == "none":

@@ -15,6 +15,7 @@ from sluicegate.specs.requests import GateSpec, RunSpec, Workload
 from sluicegate_api.planning.sides import GateSide, resolve_side
 from sluicegate_api.planning.spending import check_spending
 from sluicegate_api.planning.workload import CaseSet, Plan, named_cases, plan_workload, stored_cases
+from sluicegate_api.webhooks.receivers import check_callers_webhook
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +48,7 @@ async def plan_gate(backend: Backend, spec: GateSpec) -> GatePlan:
         raise InvalidInput(
             "neither side plays here, so nothing would be scored; rescore the runs", field="scorers"
         )
+    check_callers_webhook(backend.settings, spec.webhook)
     await _check_spending(backend, spec, sides, plan)
     return await asyncio.to_thread(_compare_sides, spec.policy, sides, plan, case_set)
 

@@ -8,10 +8,19 @@ from sluicegate.core.values import JsonObject
 from sluicegate.providers import check_agent, has_price
 from sluicegate.specs.agent import Agent
 from sluicegate.specs.requests import RunSpec
+from sluicegate_api.urls import AllowedUrls
+from sluicegate_api.webhooks.receivers import check_callers_webhook
 
 
 def check_callable(backend: Backend, agent: Agent, field: str) -> None:
     check_agent(agent, backend.config, field=field)
+    if agent.api_key_env is not None and backend.settings.api_keys is not None:
+        raise InvalidInput(
+            "is refused on a server with API keys; use an endpoint from the operator's config",
+            field=f"{field}.api_key_env",
+        )
+    if agent.base_url is not None:
+        AllowedUrls(backend.settings).check(agent.base_url, f"{field}.base_url")
 
 
 async def check_spending(
@@ -24,6 +33,9 @@ async def check_spending(
 ) -> None:
     """For a run's stored spec. A rescoring `plays` nothing, so only its judges are called."""
     spec = RunSpec.model_validate(run_spec)
+    check_callers_webhook(backend.settings, spec.webhook)
+    if plays and spec.environment and isinstance(url := spec.environment.options.get("url"), str):
+        AllowedUrls(backend.settings).check(url, "environment.options.url")
     agents = {field: spec.agent} if plays else {}
     agents |= {
         f"scorers.{n}.agent": scorer.agent for n, scorer in enumerate(spec.scorers) if scorer.type == "judge"

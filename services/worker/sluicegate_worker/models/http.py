@@ -1,16 +1,15 @@
 """The HTTP client under both routes: no redirects, no cookies, and a bound on time and size."""
 
-import functools
 import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import orjson
 from yarl import URL
 
 from sluicegate.core.values import clean_json
+from sluicegate.proxies import proxy_for
 from sluicegate_worker.models.failures import CallFailed, Kind
 
 MAX_REPLY_BYTES = 16 * 2**20
@@ -30,7 +29,7 @@ class Http:
 
     async def send(self, method: str, url: URL, headers: Mapping[str, str], body: bytes) -> Response:
         session = self._session or self._open()
-        proxy = _proxy_for(url.scheme, url.raw_host)
+        proxy = proxy_for(url.scheme, url.raw_host)
         try:
             async with session.request(
                 method, url, data=body, headers=headers, allow_redirects=False, proxy=proxy
@@ -94,12 +93,3 @@ async def _read(content: aiohttp.StreamReader) -> bytes:
         if size > MAX_REPLY_BYTES:
             raise CallFailed(Kind.REJECTED, f"the reply is larger than {MAX_REPLY_BYTES >> 20} MiB")
     return b"".join(chunks)
-
-
-@functools.lru_cache(maxsize=256)
-def _proxy_for(scheme: str, host: str) -> str | None:
-    """aiohttp's own `trust_env` would start a thread for each call, and send what is in `.netrc`."""
-    if host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(host):
-        return None
-    proxy = getproxies().get(scheme)
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy

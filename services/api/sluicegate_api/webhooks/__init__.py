@@ -1,0 +1,1 @@
+"""Tells other services when a run or gate ends, and when a deployment changes."""

@@ -1,0 +1,58 @@
+"""One attempt at one delivery."""
+
+import os
+from dataclasses import dataclass
+
+import aiohttp
+from standardwebhooks.webhooks import Webhook as Signer
+from yarl import URL
+
+from sluicegate.proxies import proxy_for
+from sluicegate.store.tables import DeliveryRow, now
+
+TIMEOUT_SECONDS = 15
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    cause: str
+    """Quotes neither the URL, which may be a secret, nor the receiver."""
+    final: bool = False
+
+
+def http_session() -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0),
+        timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS),
+        cookie_jar=aiohttp.DummyCookieJar(),
+    )
+
+
+async def post(http: aiohttp.ClientSession, delivery: DeliveryRow, signer: Signer) -> Failure | None:
+    sent_at = now()
+    headers = {
+        "content-type": "application/json",
+        "user-agent": "sluicegate",
+        "webhook-id": delivery.event_id,
+        "webhook-timestamp": str(int(sent_at.timestamp())),
+        "webhook-signature": signer.sign(delivery.event_id, sent_at, delivery.body),
+    }
+    try:
+        url = URL(delivery.url, encoded=True)  # Exactly what was checked, and a signed query stays valid.
+        proxy = proxy_for(url.scheme, url.raw_host)
+        async with http.post(
+            url, data=delivery.body.encode(), headers=headers, allow_redirects=False, proxy=proxy
+        ) as response:
+            status = response.status
+    except TimeoutError:
+        return Failure(f"no reply within {TIMEOUT_SECONDS} s")
+    except (aiohttp.ClientSSLError, aiohttp.ClientConnectorDNSError) as error:
+        return Failure(f"can't connect: {error.os_error}")
+    except aiohttp.ClientConnectorError as error:
+        return Failure(f"can't connect: {os.strerror(error.errno) if error.errno else 'no address answers'}")
+    except (aiohttp.ClientError, OSError, ValueError) as error:
+        return Failure(f"no HTTP reply: {type(error).__name__}")
+    if 200 <= status < 300:
+        return None
+    hint = "; redirects aren't followed" if 300 <= status < 400 else ""
+    return Failure(f"HTTP {status}{hint}", final=status == 410)
