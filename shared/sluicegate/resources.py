@@ -136,6 +136,8 @@ class Transcript(Resource):
     steps: list[EpisodeStep]
     turns: list[ModelCall]
     judgements: list[Judgement]
+    tools: list[JsonObject] | None = None
+    """Those that the model was offered, where a server described them. `/environments` has the others."""
 
 
 class Episode(EpisodeSummary, Transcript):

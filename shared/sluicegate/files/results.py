@@ -9,6 +9,7 @@ from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject
 from sluicegate.files import columns as known
 from sluicegate.files.columns import as_id, as_tags, find_column, plain, split_prefix
+from sluicegate.files.exported import EXPORT_COLUMNS, restore
 from sluicegate.files.json_text import json_or_text
 from sluicegate.files.limits import MAX_ROWS
 from sluicegate.files.options import ImportOptions
@@ -21,8 +22,7 @@ _ID_NAMES = (("case_id",), ("case", "sample_id", "doc_id", "question_id", "examp
 _TASK_NAMES = {"score", "correct", "is_correct", "pass", "passed", "success"}
 _METRIC_NAMES = ("metric", "metric_name", "scorer", "score_name")
 _REPEAT_NAMES = ("repeat", "epoch", "trial")
-_EXPORT_COLUMNS = ["episode_id", "case_id", "repeat", "status", "stop_reason", "total_reward"]
-_NOT_SCORES = {*_EXPORT_COLUMNS, *_REPEAT_NAMES, *known.TAG_NAMES, "model", "agent", "seed", "index", "error"}
+_NOT_SCORES = {*EXPORT_COLUMNS, *_REPEAT_NAMES, *known.TAG_NAMES, "model", "agent", "seed", "index", "error"}
 _TEXT_COLUMN = re.compile(
     r"(?:^|_)(?:id|input|question|prompt|target|answer|expected|truth|label|output|prediction|response)$|^column_\d+$"
 )
@@ -52,11 +52,20 @@ def read_results(path: Path) -> list[JsonObject]:
         scores = _long_scores(rows, *long) if long else _wide_scores(rows, columns, id_column)
         if not any(scores):
             raise InvalidInput(f"no scores among {listed(columns)}; a score is a number, or true or false")
+        if _is_export(columns):
+            rows = [(place, row | {id_column: restore(as_id(row.get(id_column)))}) for place, row in rows]
+            # As in a gate on the run itself, an errored episode counts against every signal.
+            erred = (row.get(by_name["status"]) == "errored" for _, row in rows)
+            scores = [{} if errored else found for errored, found in zip(erred, scores, strict=True)]
         results = []
         for (place, record), row_scores in zip(rows, scores, strict=True):
             with at(place):
                 results.append(_result(record, id_column, row_scores))
         return _name_task(_gather(results, rows, long[0], by_name) if long else results)
+
+
+def _is_export(columns: list[str]) -> bool:
+    return [plain(column) for column in columns[: len(EXPORT_COLUMNS)]] == EXPORT_COLUMNS
 
 
 def _result(record: JsonObject, id_column: str, scores: dict[str, float]) -> JsonObject:
@@ -124,8 +133,8 @@ def _gather(
 
 def _wide_scores(rows: list[Record], columns: list[str], id_column: str) -> list[dict[str, float]]:
     nested = [column for column in columns if split_prefix(column)[0] == "scores"]
-    if [plain(column) for column in columns[: len(_EXPORT_COLUMNS)]] == _EXPORT_COLUMNS:
-        chosen = nested or columns[len(_EXPORT_COLUMNS) :]
+    if _is_export(columns):
+        chosen = nested or columns[len(EXPORT_COLUMNS) :]
     else:
         chosen = nested or _score_columns(rows, _candidates(columns, id_column))
     names = {column: split_prefix(column)[1] if nested else column for column in chosen}

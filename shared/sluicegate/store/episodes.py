@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from sqlmodel import col, select
 
 from sluicegate.core.case import Case
-from sluicegate.core.errors import NotFound
+from sluicegate.core.errors import InvalidInput, NotFound, unknown_name
 from sluicegate.core.trajectory import Step, StopReason
 from sluicegate.core.values import JsonObject
 from sluicegate.resources import Episode, EpisodeStatus, EpisodeStep, EpisodeSummary, Page, Transcript
@@ -30,6 +30,12 @@ class EpisodeFilter(BaseModel, use_attribute_docstrings=True, allow_inf_nan=Fals
     """The score that `min_score` and `max_score` apply to."""
     min_score: float | None = None
     max_score: float | None = None
+
+    def check(self, run: RunRow) -> None:
+        """Refuse a range on a score that the run can't have, which would match nothing."""
+        has_range = self.min_score is not None or self.max_score is not None
+        if has_range and self.score not in run.score_sources and not self.score.startswith("check."):
+            raise InvalidInput(unknown_name("score", self.score, run.score_sources), field="score")
 
 
 async def list_episodes(
@@ -123,6 +129,7 @@ def _transcript(play: Play) -> Transcript:
         steps=[_step(step, n, bare) for n, turn in enumerate(play.replies) for step in turn.full_steps()],
         turns=[_call(turn) for turn in play.replies],
         judgements=[_call(turn) | {"scorer": turn.detail("scorer")} for turn in play.judgements],
+        tools=play.opening.detail("tools"),
     )
 
 

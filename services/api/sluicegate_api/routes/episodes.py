@@ -1,13 +1,17 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import Query
+from fastapi.responses import StreamingResponse
 
+from sluicegate.core.values import Spec
 from sluicegate.resources import Episode, EpisodeSummary, Page
 from sluicegate.store import episodes
 from sluicegate.store.episodes import EpisodeFilter
 from sluicegate.store.lifecycle import fetch
 from sluicegate.store.tables import RunRow
 from sluicegate_api.dependencies import Paging, ReadyBackend, api_router
+from sluicegate_api.exports import CSV, JSON_LINES
+from sluicegate_api.exports.episodes import chat_lines, score_rows
 from sluicegate_api.traces import with_trace_url
 
 router = api_router("episodes")
@@ -17,16 +21,40 @@ class EpisodeQuery(Paging, EpisodeFilter):
     pass
 
 
+class ExportQuery(Spec, EpisodeFilter):
+    format: Literal["chat", "csv"] = "chat"
+
+
 @router.get("/runs/{run_id}/episodes")
 async def list_episodes(
     run_id: str, query: Annotated[EpisodeQuery, Query()], backend: ReadyBackend
 ) -> Page[EpisodeSummary]:
     """In the order in which they are played."""
     async with backend.database.read() as session:
-        await fetch(session, RunRow, run_id)
+        query.check(await fetch(session, RunRow, run_id))
         page = await episodes.list_episodes(session, run_id, query, cursor=query.cursor, limit=query.limit)
     page.items = [with_trace_url(backend.settings, episode) for episode in page.items]
     return page
+
+
+@router.get(
+    "/runs/{run_id}/export",
+    response_class=StreamingResponse,
+    responses={200: {"content": {JSON_LINES: {}, CSV: {}}}},
+)
+async def export_run(
+    run_id: str, query: Annotated[ExportQuery, Query()], backend: ReadyBackend
+) -> StreamingResponse:
+    """The episodes as JSON Lines of chats with their rewards, or their scores as CSV."""
+    async with backend.database.read() as session:
+        run = await fetch(session, RunRow, run_id)
+    query.check(run)
+    as_csv = query.format == "csv"
+    return StreamingResponse(
+        score_rows(backend.database, run, query) if as_csv else chat_lines(backend, run, query),
+        media_type=CSV if as_csv else JSON_LINES,
+        headers={"Content-Disposition": f'attachment; filename="{run.id}.{"csv" if as_csv else "jsonl"}"'},
+    )
 
 
 @router.get("/episodes/{episode_id}")

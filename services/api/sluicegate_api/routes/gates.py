@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import Body, Query, Response
 
@@ -20,11 +20,16 @@ from sluicegate_api.dependencies import (
     api_router,
     once_ended,
 )
+from sluicegate_api.exports import MARKDOWN, XML
+from sluicegate_api.exports.junit import junit_report
+from sluicegate_api.exports.markdown import markdown_report
 from sluicegate_api.planning import gates as planning
 from sluicegate_api.planning import retries
 from sluicegate_api.traces import with_trace_url
 
 router = api_router("gates")
+
+_REPORTED_CASES = 20
 
 GateBody = Annotated[GateSpec, Body(openapi_examples=examples.GATES)]
 
@@ -77,6 +82,20 @@ async def list_gate_cases(
     """The cases that the gate read, from the largest drop to the largest gain."""
     async with backend.database.read() as session:
         return await gates.list_gate_cases(session, gate_id, **query.model_dump())
+
+
+@router.get(
+    "/gates/{gate_id}/report", response_class=Response, responses={200: {"content": {MARKDOWN: {}, XML: {}}}}
+)
+async def get_gate_report(
+    gate_id: str, backend: ReadyBackend, format: Literal["markdown", "junit"] = "markdown", wait: Wait = 0
+) -> Response:
+    """Markdown for a pull request, or JUnit XML that is green only for an approval."""
+    gate = await get_gate(gate_id, backend, wait)
+    worse = await list_gate_cases(gate_id, GateCaseFilter(change="worse", limit=_REPORTED_CASES), backend)
+    if format == "junit":
+        return Response(junit_report(gate, worse.items), media_type=XML)
+    return Response(markdown_report(gate, worse.items), media_type=MARKDOWN)
 
 
 @router.post("/gates/{gate_id}/cancel")

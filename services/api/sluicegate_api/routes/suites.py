@@ -23,12 +23,12 @@ from sluicegate_api import examples
 from sluicegate_api.access import Caller
 from sluicegate_api.bodies import limited
 from sluicegate_api.dependencies import Idempotency, KeyHeader, Paging, ReadyBackend, api_router, request_key
+from sluicegate_api.exports import JSON_LINES
 from sluicegate_api.planning.successes import successful_cases
 from sluicegate_api.planning.workload import new_case_set
 
 router = api_router("suites")
 
-JSON_LINES = "application/x-ndjson"
 _A_FILE = {
     "required": True,
     "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},

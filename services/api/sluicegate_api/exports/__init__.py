@@ -1,0 +1,6 @@
+"""Gates as reports, and runs as files for other tools."""
+
+CSV = "text/csv"
+JSON_LINES = "application/x-ndjson"
+MARKDOWN = "text/markdown"
+XML = "application/xml"

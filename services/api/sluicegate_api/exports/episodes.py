@@ -1,0 +1,75 @@
+"""A run's episodes as streams: chats for fine-tuning, and scores for spreadsheets."""
+
+import csv
+import io
+from collections.abc import AsyncIterator, Iterable, Sequence
+
+import orjson
+
+from sluicegate.backend import Backend
+from sluicegate.core.values import JsonObject, Message
+from sluicegate.files.exported import EXPORT_COLUMNS, defuse
+from sluicegate.resources import Episode
+from sluicegate.store.database import Database
+from sluicegate.store.episodes import EpisodeFilter, episodes_in_full, list_episodes
+from sluicegate.store.paging import CHUNK
+from sluicegate.store.runs import score_order
+from sluicegate.store.tables import RunRow
+from sluicegate.store.tallies import read_tally
+
+
+async def chat_lines(backend: Backend, run: RunRow, wanted: EpisodeFilter) -> AsyncIterator[bytes]:
+    """A line for each episode that was played to its end, and in which the agent said something."""
+    environment = backend.registry.environments.get(run.environment)
+    uses_tools = run.spec["agent"].get("actions") != "json"
+    declared = [action.as_tool() for action in environment.actions] if environment and uses_tools else []
+    async for episode in episodes_in_full(backend.database, run.id, wanted):
+        replies = [turn.message for turn in episode.turns if turn.message and _says_something(turn.message)]
+        if replies and episode.stop_reason is not None:
+            yield orjson.dumps(_chat(episode, replies, declared), option=orjson.OPT_APPEND_NEWLINE)
+
+
+def _says_something(message: Message) -> bool:
+    """One that doesn't can only be an episode's last."""
+    return bool(message.get("content") or message.get("tool_calls"))
+
+
+def _chat(episode: Episode, replies: Sequence[Message], declared: list[JsonObject]) -> JsonObject:
+    messages = list(episode.messages)
+    while messages[-1] != replies[-1]:  # Trainers want a chat to end with a reply to learn from.
+        messages.pop()
+    rewards = [0.0] * len(replies)
+    for step in episode.steps:
+        rewards[step.turn] = round(rewards[step.turn] + step.reward, 10)
+    tools = episode.tools or declared
+    return {
+        "messages": messages,
+        **({"tools": tools} if tools else {}),
+        "episode_id": episode.id,
+        **episode.model_dump(include={*EXPORT_COLUMNS, "scores"}),
+        "rewards": rewards,
+    }
+
+
+async def score_rows(database: Database, run: RunRow, wanted: EpisodeFilter) -> AsyncIterator[str]:
+    """CSV, with a blank where an episode lacks a score."""
+    async with database.read() as session:
+        counted = (await read_tally(session, run.id)).under("count:")
+    names = sorted({*run.score_sources, *(name for name in counted if counted[name])}, key=score_order)
+    yield _csv([[*EXPORT_COLUMNS, *names]])
+    cursor = None
+    while True:
+        async with database.read() as session:
+            page = await list_episodes(session, run.id, wanted, cursor=cursor, limit=CHUNK)
+        yield _csv(
+            [e.id, *(getattr(e, column) for column in EXPORT_COLUMNS[1:]), *map(e.scores.get, names)]
+            for e in page.items
+        )
+        if (cursor := page.next_cursor) is None:
+            return
+
+
+def _csv(rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows([defuse(c) if isinstance(c, str) else c for c in row] for row in rows)
+    return text.getvalue()

@@ -1,0 +1,79 @@
+"""A gate as JUnit XML. It is green if, and only if, the gate approved."""
+
+import re
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from sluicegate.core.gate import SignalResult
+from sluicegate.resources import Gate, GateCase
+from sluicegate_api.exports import wording
+from sluicegate_api.exports.wording import figure
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def junit_report(gate: Gate, regressed: Sequence[GateCase]) -> str:
+    """One test for the verdict and one for each signal. Cases aren't tests: some drop by chance alone."""
+    seconds = ((gate.finished_at or gate.created_at) - gate.created_at).total_seconds()
+    root = Element("testsuites", name="sluicegate")
+    name = f"{gate.candidate_name} against {gate.baseline_name}"
+    suite = SubElement(root, "testsuite", name=name, timestamp=f"{gate.created_at:%Y-%m-%dT%H:%M:%S}")
+    SubElement(SubElement(suite, "properties"), "property", name="gate", value=gate.id)
+    ending = None if gate.verdict == "approve" else "failure" if gate.verdict else "error"
+    _add_test(
+        suite, "verdict", ending, wording.outcome(gate), [wording.reason(gate), *_details(gate, regressed)]
+    )
+    for signal in gate.signals:
+        name, verdict = f"signal {wording.signal_name(signal)}", signal.verdict or "open"
+        _add_test(suite, name, _ending(gate, signal), verdict, [f"{verdict}: {_figures(signal)}"])
+    counted = {"tests": "testcase", "failures": "*/failure", "errors": "*/error"}
+    for element in (root, suite):
+        element.attrib |= {name: str(len(suite.findall(path))) for name, path in counted.items()}
+        element.set("time", f"{seconds:.3f}")
+    suite.set("skipped", str(len(suite.findall("*/skipped"))))
+    indent(root)
+    document = _NOT_IN_XML.sub("\ufffd", tostring(root, encoding="unicode"))
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'
+
+
+def _ending(gate: Gate, signal: SignalResult) -> str | None:
+    if signal.verdict == "approve":
+        return None
+    is_the_cause = gate.verdict is not None and signal.verdict == gate.verdict and not signal.advisory
+    return "failure" if is_the_cause else "skipped"
+
+
+def _add_test(suite: Element, name: str, ending: str | None, kind: str, lines: Sequence[str]) -> None:
+    test = SubElement(suite, "testcase", classname="sluicegate", name=name, time="0")
+    if ending == "skipped":
+        SubElement(test, ending, message=lines[0])
+    elif ending:
+        SubElement(test, ending, message=lines[0], type=kind).text = "\n".join(lines)
+    else:
+        SubElement(test, "system-out").text = "\n".join(lines)
+
+
+def _figures(signal: SignalResult) -> str:
+    return (
+        f"baseline {figure(signal.baseline)}, candidate {figure(signal.candidate)}, "
+        f"delta {figure(signal.delta, '+.3f')} ({wording.interval(signal)}), "
+        f"{signal.cases:,} cases, {signal.errored:,} errored"
+    )
+
+
+def _details(gate: Gate, regressed: Sequence[GateCase]) -> list[str]:
+    return [
+        *filter(None, [gate.advice]),
+        *(f"Warning: {warning}" for warning in gate.warnings),
+        *(
+            f"Check {one.check}: {one.worse:,} worse, {one.better:,} better"
+            for one in gate.checks
+            if one.worse
+        ),
+        *(
+            f"Case {case.case_id}: {figure(case.delta, '+.3f')}"
+            + (f", parts at step {case.first_difference}" if case.first_difference else "")
+            for case in regressed
+        ),
+        *wording.spending(gate),
+    ]

@@ -1,0 +1,123 @@
+"""A gate as GitHub-flavoured Markdown, for a comment on a pull request."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+
+from sluicegate.resources import Gate, GateCase
+from sluicegate_api.exports import wording
+from sluicegate_api.exports.wording import figure
+
+_HEADLINES = {
+    "approve": "Approved",
+    "block": "Blocked",
+    "inconclusive": "Inconclusive",
+    "failed": "Failed, with no verdict",
+    "cancelled": "Cancelled, with no verdict",
+}
+_MOST_CHECKS = 20
+_LONGEST_CELL = 120
+_LONGEST_PARAGRAPH = 3000
+# Inline markup, the start of a bare link, and what would begin a list or a rule.
+_MARKUP = re.compile(
+    r"[\\`*\[\]<>&|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=](?!\d)|(?<=\d)[.)](?= )",
+    re.IGNORECASE,
+)
+_REFERENCE = re.compile(r"(@|#(?=\d))")
+
+
+def markdown_report(gate: Gate, regressed: Sequence[GateCase]) -> str:
+    """`regressed` holds the cases to list, the largest drop first."""
+    blocks = [
+        f"## sluicegate: {_HEADLINES.get(wording.outcome(gate), 'No verdict yet')}",
+        f"Candidate **{_text(gate.candidate_name)}** against baseline **{_text(gate.baseline_name)}**.",
+        _paragraph(wording.reason(gate)),
+        f"**What would settle it:** {_paragraph(gate.advice)}" if gate.advice else "",
+        *(f"> **Warning:** {_paragraph(warning)}" for warning in gate.warnings),
+        _signals(gate),
+        _changes(gate),
+        _checks(gate),
+        _cases(gate, regressed),
+        _costs(gate),
+        _paragraph(" ".join(wording.spending(gate))),
+        f"Gate `{gate.id}`, {gate.policy['rule']} rule.",
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _signals(gate: Gate) -> str:
+    rows = (
+        [
+            wording.signal_name(signal),
+            figure(signal.baseline),
+            figure(signal.candidate),
+            figure(signal.delta, "+.3f"),
+            wording.interval(signal),
+            f"{signal.cases:,}" + (f" ({signal.errored:,} errored)" if signal.errored else ""),
+            signal.verdict or "open",
+        ]
+        for signal in gate.signals
+    )
+    return _table(
+        "Signals", ["Signal", "Baseline", "Candidate", "Delta", "Interval", "Cases", "Verdict"], rows
+    )
+
+
+def _changes(gate: Gate) -> str:
+    counts = ", ".join(f"{count:,} {change}" for change, count in gate.changes.items() if count)
+    return f"Cases read: {counts}." if counts else ""
+
+
+def _checks(gate: Gate) -> str:
+    worse = [check for check in gate.checks if check.worse]
+    rows = ([check.check, f"{check.worse:,}", f"{check.better:,}"] for check in worse[:_MOST_CHECKS])
+    title = _title("Regressed checks", _MOST_CHECKS, len(worse))
+    return _table(title, ["Check", "Cases worse", "Cases better"], rows)
+
+
+def _cases(gate: Gate, regressed: Sequence[GateCase]) -> str:
+    rows = (
+        [case.case_id, figure(case.delta, "+.3f"), wording.parting(case), ", ".join(case.regressed_checks)]
+        for case in regressed
+    )
+    title = _title("Regressed cases", len(regressed), gate.changes.get("worse", 0))
+    return _table(title, ["Case", "Delta", "Trajectories part at", "Regressed checks"], rows)
+
+
+def _costs(gate: Gate) -> str:
+    figures: list[tuple[str, str, Callable[[float | None], str]]] = [
+        ("Tokens", "tokens", lambda value: figure(value, ",.0f")),
+        ("Cost", "cost_usd", wording.dollars),
+        ("Model latency (ms)", "latency_ms", lambda value: figure(value, ",.0f")),
+    ]
+    rows = []
+    for title, name, spell in figures:
+        old, new = (getattr(side, name, None) for side in (gate.baseline_cost, gate.candidate_cost))
+        if old or new:
+            change = new / old - 1 if old and new is not None else None
+            rows.append([title, spell(old), spell(new), figure(change, "+.0%")])
+    return _table("Cost and latency", ["For one episode", "Baseline", "Candidate", "Change"], rows)
+
+
+def _title(title: str, shown: int, total: int) -> str:
+    return f"{title} (the worst {shown} of {total:,})" if total > shown else title
+
+
+def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    body = [f"| {' | '.join(map(_text, row))} |" for row in rows]
+    return (
+        "\n".join([f"### {title}\n", f"| {' | '.join(header)} |", "|" + "---|" * len(header), *body])
+        if body
+        else ""
+    )
+
+
+def _paragraph(text: str) -> str:
+    return _text(text, _LONGEST_PARAGRAPH)
+
+
+def _text(text: str, longest: int = _LONGEST_CELL) -> str:
+    """One line that renders as it reads, and links to nothing and nobody."""
+    line = " ".join("".join(char if char.isprintable() else " " for char in text).split())
+    line = line if len(line) <= longest else f"{line[: longest - 1]}…"
+    # Forges find mentions and issue numbers after rendering, so a backslash can't hide them.
+    return _REFERENCE.sub("\\1\u200b", _MARKUP.sub(r"\\\g<0>", line))
