@@ -1,5 +1,6 @@
 """Feeds a gate's pairs to the queue, a little ahead of what it has read, and ends it at its verdict."""
 
+import asyncio
 import time
 from collections.abc import Mapping
 
@@ -36,7 +37,7 @@ class GateFeed(Feed):
             more = await reader.read_on(session)
             runs = await run_states(session, run_ids_of(reader.gate))
             tallies = await read_tallies(session, [self.lane_id, *runs])
-            failure = await self._unusable_side(session, reader, runs, tallies)
+            failure = reader.failure or await self._unusable_side(session, reader, runs, tallies)
         if failure or reader.comparison.finished:
             await self._end(reader, failure)
             return Progress.MORE
@@ -108,12 +109,13 @@ class GateFeed(Feed):
         due = began >= self._next_report
         if not reader.unsaved or not (due or force):
             return
+        decision = await asyncio.to_thread(reader.comparison.decision) if due else None
         async with self._database.write() as session:
             if (gate := await self._locked(session, reader)) is not None:
                 await store_evidence(session, gate.id, reader.unsaved)
-                if due:
+                if decision is not None:
                     gate.status = "running"
-                    gate.decision = reader.comparison.decision().model_dump(mode="json")
+                    gate.decision = decision.model_dump(mode="json")
                     gate.explanation = reader.evidence.explanation().model_dump(mode="json")
         reader.unsaved.clear()
         if due:
@@ -121,7 +123,7 @@ class GateFeed(Feed):
             self._next_report = began + max(0.5, 20 * (time.monotonic() - began))
 
     async def _end(self, reader: GateReader, failure: str | None) -> None:
-        decision = reader.comparison.decision()
+        decision = await asyncio.to_thread(reader.comparison.decision)
         async with self._database.write() as session:
             if (gate := await self._locked(session, reader)) is None:
                 return

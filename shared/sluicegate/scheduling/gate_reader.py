@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from sluicegate.core.errors import InvalidInput
 from sluicegate.core.gate import Comparison, Pair
 from sluicegate.core.policy import Policy
 from sluicegate.core.values import JsonObject
@@ -34,6 +35,8 @@ class GateReader:
         self.evidence = Evidence(self.policy)
         self.run_ids = (gate.baseline_run_id, gate.candidate_run_id)
         self.unsaved: list[JsonObject] = []
+        self.failure: str | None = None
+        """Why the next pair can never be read."""
 
     async def read_on(self, session: Session) -> bool:
         """Take in the pairs that have finished. Returns whether it stopped only to let others have a turn."""
@@ -68,6 +71,10 @@ class GateReader:
             )
         )
         pair = Pair(case.case_id, baseline, candidate)
-        self.comparison.add(pair)
+        try:
+            self.comparison.add(pair)
+        except InvalidInput as error:
+            self.failure = str(error)
+            return False
         self.unsaved.append({"at": position, **self.evidence.add(pair, case.tags, sides)})
         return True
