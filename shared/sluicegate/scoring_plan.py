@@ -20,6 +20,8 @@ from sluicegate.core.rubrics import JUDGE_VERSION, MOST_CALLS_PER_JUDGE
 from sluicegate.core.trajectory import Scorer
 from sluicegate.core.values import JsonObject, Spec
 from sluicegate.envs.answer import AnswerOptions
+from sluicegate.envs.openenv import OpenEnvOptions
+from sluicegate.envs.release.options import ReleaseOptions
 from sluicegate.specs.agent import Agent
 from sluicegate.specs.problems import invalid_input
 from sluicegate.specs.scorers import JudgeSpec, MatchSpec, PathSpec, PythonScorerSpec, ScorerSpec
@@ -92,12 +94,24 @@ def _free_scores(
     plan = {}
     if not (isinstance(options, AnswerOptions) and options.match == "none"):
         plan["task"] = ScoreSource(
-            scorer=environment.name, version=environment.version, settings=_settings(options), gateable=True
+            scorer=environment.name,
+            version=environment.version,
+            settings=_task_settings(options, cases),
+            gateable=True,
         )
     if _has_actions(environment):
         path_metrics = PATH_METRICS if _check_listed(cases, REFERENCE_PATH, environment) else ()
         plan |= {name: _metric(name) for name in (TRAJECTORY, *CALL_METRICS, *path_metrics)}
     return plan
+
+
+def _task_settings(options: Spec, cases: Sequence[Case]) -> JsonObject:
+    """Without the options that can't change the score of any of these cases."""
+    if isinstance(options, ReleaseOptions):
+        options = options.as_used_by(cases)
+    elif isinstance(options, OpenEnvOptions):
+        return {name: value for name, value in _settings(options).items() if name != "replayable"}
+    return _settings(options)
 
 
 def _score_names(spec: ScorerSpec) -> list[str]:

@@ -31,7 +31,19 @@ class GatePlan:
 
     @property
     def warnings(self) -> list[str]:
-        return [*(self.plan.warnings if self.plan else ()), *filter(None, [self.out_of_reach])]
+        own = filter(None, [self._uneven_turns(), self.out_of_reach])
+        return [*(self.plan.warnings if self.plan else ()), *own]
+
+    def _uneven_turns(self) -> str | None:
+        asked = self.plan.spec() if self.plan else {}
+        specs = [side.run.spec if side.run else asked for side in self.sides if not side.results]
+        limits = [spec["limits"]["max_turns"] for spec in specs if spec["environment"]["name"] != "answer"]
+        if len(set(limits)) < 2:
+            return None
+        return (
+            f"The baseline has max_turns {limits[0]:,} and the candidate {limits[1]:,}, "
+            "so a change in scores may come from that limit."
+        )
 
 
 async def plan_gate(backend: Backend, spec: GateSpec) -> GatePlan:

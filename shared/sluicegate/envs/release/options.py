@@ -1,11 +1,12 @@
 """What a run and a case may say about the release environment."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from sluicegate.core.case import Case
 from sluicegate.core.errors import InvalidInput, unknown_name
 from sluicegate.core.values import JsonObject, Spec
 from sluicegate.envs.release.classic import CLASSIC_TASKS
@@ -55,6 +56,17 @@ class ReleaseOptions(Spec):
     def named_tasks(self) -> Mapping[str, Task]:
         """The user's tasks, then the classic ones."""
         return {task.name: task for task in self.tasks} | CLASSIC_TASKS if self.tasks else CLASSIC_TASKS
+
+    def as_used_by(self, cases: Sequence[Case]) -> Self:
+        """Only what bears on these cases, so that options which play them alike are equal."""
+        params = [case.params for case in cases]
+        falls_back = any(one.get("task_name") is None and one.get("seed") is None for one in params)
+        default = (self.task_name or next(iter(self.named_tasks()))) if falls_back else None
+        played = {default, *(one.get("task_name") for one in params)}
+        tasks = sorted((task for task in self.tasks or () if task.name in played), key=lambda task: task.name)
+        max_steps = None if all(one.get("max_steps") for one in params) else self.max_steps
+        used = {"generated": None, "task_name": default, "tasks": tasks or None, "max_steps": max_steps}
+        return self.model_copy(update=used)
 
 
 def check_params(params: JsonObject, tasks: Mapping[str, Task], *, under: str) -> None:
