@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from tests.support.jaeger import Jaeger
 from tests.support.llama import Llama
 from tests.support.model_server import ModelServer
+from tests.support.openenv_servers import OpenEnvServers
 from tests.support.programs import require
 from tests.support.services import Postgres, Redis
 
@@ -78,6 +79,12 @@ def llama_url():
     require("llama-server")
     with Llama() as server:
         yield server.base_url
+
+
+@pytest.fixture(scope="session")
+def openenv_servers():
+    with OpenEnvServers() as servers:
+        yield servers
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,6 @@ from sluicegate.settings import Settings
 from sluicegate_api.env_server import create_env_app
 from sluicegate_worker.models.types import Interrupted
 from sluicegate_worker.sessions.openenv import OpenEnvClient
-from tests.support.openenv_servers import openenv_servers  # noqa: F401
 from tests.support.processes import free_port
 
 

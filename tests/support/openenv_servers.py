@@ -20,8 +20,6 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-import pytest
-
 from tests.support.processes import Server, answers, free_port, open_local
 
 NO_ANALYTICS = {
@@ -67,9 +65,3 @@ class OpenEnvServers(Server):
 
     def _is_ready(self) -> bool:
         return answers(f"{self._url}/openapi.json")
-
-
-@pytest.fixture(scope="session")
-def openenv_servers():
-    with OpenEnvServers() as servers:
-        yield servers

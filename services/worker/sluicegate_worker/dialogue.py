@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from sluicegate.core.environment import ANSWER, Action, ActionSpec
-from sluicegate.core.replies import UnreadableReply, find_action
+from sluicegate.core.replies import UnreadableReply, find_action, read_arguments
 from sluicegate.core.trajectory import StopReason
 from sluicegate.core.values import JsonObject, Message
 from sluicegate.specs.agent import Agent
@@ -31,7 +31,7 @@ class Dialogue:
     def __init__(self, agent: Agent, opening: Opening) -> None:
         self._opening = opening
         self.uses_tools = bool(opening.actions) and agent.actions == "tools"
-        self._tools = [_tool(action) for action in opening.actions] if self.uses_tools else []
+        self._tools = [action.as_tool() for action in opening.actions] if self.uses_tools else []
         self._schema: JsonObject | None = None
         parts = [opening.instructions if agent.system_prompt is None else agent.system_prompt]
         if self.uses_tools:
@@ -44,10 +44,11 @@ class Dialogue:
 
     def fits(self, opening: Opening) -> bool:
         ours = self._opening
-        return (ours.actions, ours.instructions, ours.bare) == (
-            opening.actions,
-            opening.instructions,
-            opening.bare,
+        return (
+            ours.actions == opening.actions
+            and ours.instructions == opening.instructions
+            and ours.bare == opening.bare
+            and ours.served_tools == opening.served_tools
         )
 
     def first_messages(self, observation: Any) -> list[Message]:
@@ -85,13 +86,24 @@ class Dialogue:
 
     def _json_move(self, text: str) -> Move:
         try:
-            if self._opening.bare:
-                return Move(Action(self._opening.actions[0].name, find_action(text, key=None)))
-            arguments = find_action(text)
+            return Move(self._json_action(text))
         except UnreadableReply as error:
             return Move(Action(""), problem=str(error))
-        name = arguments.pop("action_type", "")
-        return Move(Action(name if isinstance(name, str) else _json(name), arguments))
+
+    def _json_action(self, text: str) -> Action:
+        if self._opening.bare:
+            return Action(self._opening.actions[0].name, find_action(text, key=None))
+        served = self._opening.served_tools
+        # A model that was trained on OpenEnv calls a tool as the server's own schema has it.
+        if served and '"call_tool"' in text and '"tool_name"' in text and "call_tool" not in served:
+            call = find_action(text, key="tool_name")
+            if "call_tool" in (call.get("type"), call.get("action_type")):
+                given = call.get("arguments")
+                arguments = read_arguments(given if isinstance(given, str) else _json(given))
+                return Action(served.get(call["tool_name"], call["tool_name"]), arguments)
+        arguments = find_action(text)
+        name = arguments.pop("action_type")
+        return Action(served.get(name, name), arguments)
 
 
 def _json(value: Any) -> str:
@@ -102,11 +114,6 @@ def _is_chat(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(m, dict) and "role" in m for m in value)
 
 
-def _tool(action: ActionSpec) -> JsonObject:
-    function = {"name": action.name, "description": action.description, "parameters": action.parameters}
-    return {"type": "function", "function": function}
-
-
 def _tool_move(call: JsonObject, unreadable: dict[str, str]) -> Move:
     if problem := unreadable.get(call["id"]):
         return Move(Action(""), call["id"], problem)
@@ -115,7 +122,9 @@ def _tool_move(call: JsonObject, unreadable: dict[str, str]) -> Move:
 
 def _json_guide(opening: Opening) -> str:
     if opening.bare:
-        return f"{_BY_JSON} It must fit this schema: {_json(opening.actions[0].parameters)}"
+        action = opening.actions[0]
+        guide = f"{_BY_JSON} It must fit this schema: {_json(action.parameters)}"
+        return "\n".join(filter(None, [action.description, guide]))
     lines = [f"- {a.name}: {a.description} Arguments: {_json(a.parameters)}" for a in opening.actions]
     return "\n".join(
         [f'{_BY_JSON} "action_type" names the action, and the other keys are its arguments.', *lines]

@@ -1,7 +1,7 @@
 """The face that every environment shows to the rollout loop."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from sluicegate.core.case import Case
@@ -20,6 +20,8 @@ class Opening:
     bare: bool = False
     """There is one action, and a JSON reply is its arguments, with no `action_type` added."""
     done: bool = False
+    served_tools: Mapping[str, str] = field(default_factory=dict)
+    """On an OpenEnv tool server: each action's name, by the server's own name for it."""
 
 
 class SessionLost(EpisodeError):

@@ -50,6 +50,7 @@ class OpenEnvSession:
             _INSTRUCTIONS,
             bare=not self._actions.tool_names,
             done=first.done,
+            served_tools={theirs: ours for ours, theirs in self._actions.tool_names.items()},
         )
 
     async def step(self, action: Action) -> Transition:
