@@ -28,8 +28,10 @@ def first_problem(
             path, message = [*parents, path[-1]], unknown_name("field", path[-1], choices)
         else:
             path = _follow(model, path)[0]
-    if len(problems) > 1:
-        message += f" (and {len(problems) - 1} more)"
+    misspelt_in = {p["loc"][:-1] for p in problems if p["type"] == "extra_forbidden"}
+    count = sum(p["type"] != "missing" or p["loc"][:-1] not in misspelt_in for p in problems)
+    if count > 1:
+        message += f" (the first of {count:,} problems)"
     return InvalidInput(message, field=".".join(map(str, [under, *path] if under else path)) or None)
 
 
