@@ -1,0 +1,101 @@
+"""A gate's page, and the page of one of its cases."""
+
+from collections.abc import Awaitable
+from typing import Literal, TypeVar
+
+from fastapi import Request, Response
+from pydantic import BaseModel, Field
+
+from sluicegate.core.errors import NotFound
+from sluicegate.resources import Change, Gate
+from sluicegate.store.runs import score_order
+from sluicegate_api.dependencies import Paging, ReadyBackend
+from sluicegate_api.routes.episodes import get_episode
+from sluicegate_api.routes.gates import GateCaseFilter, get_gate, list_gate_cases
+from sluicegate_api.routes.runs import get_run
+from sluicegate_api.ui.moves import differences, moves_of, side_by_side
+from sluicegate_api.ui.rendering import ROWS, page_router, query_of, render
+
+router = page_router()
+
+Found = TypeVar("Found")
+
+_CASES = 25
+
+
+class _CasesQuery(Paging):
+    change: Change | Literal["all"] | None = None
+    case_id: str | None = None
+
+
+class _PairQuery(BaseModel):
+    case_id: str
+    """Not in the path, since it may hold slashes and dots."""
+    cursor: int = Field(default=0, ge=0)
+
+
+@router.get("/ui/gates/{gate_id}")
+async def gate_page(gate_id: str, request: Request, backend: ReadyBackend) -> Response:
+    query = query_of(request, _CasesQuery)
+    gate = await get_gate(gate_id, backend)
+    shown = "all" if query.case_id else query.change or _most_telling(gate)
+    wanted = GateCaseFilter(
+        change=None if shown == "all" else shown, case_id=query.case_id, cursor=query.cursor, limit=_CASES
+    )
+    old, new = runs = [
+        await _unless_deleted(get_run(run_id, backend)) if run_id else None
+        for run_id in (gate.baseline_run_id, gate.candidate_run_id)
+    ]
+    return render(
+        request,
+        "gate",
+        gate=gate,
+        runs=dict(zip(("baseline", "candidate"), runs, strict=True)),
+        agent_differences=list(differences(old.spec["agent"], new.spec["agent"])) if old and new else None,
+        shown=shown,
+        page=await list_gate_cases(gate_id, wanted, backend),
+    )
+
+
+@router.get("/ui/gates/{gate_id}/pair")
+async def pair_page(gate_id: str, request: Request, backend: ReadyBackend) -> Response:
+    query = query_of(request, _PairQuery)
+    gate = await get_gate(gate_id, backend)
+    found = await list_gate_cases(gate_id, GateCaseFilter(case_id=query.case_id, limit=1), backend)
+    if not found.items:
+        raise NotFound(f"gate {gate_id} has read no case {query.case_id!r}")
+    case = found.items[0]
+    after = GateCaseFilter(change=case.change, cursor=str(case.position), limit=1)
+    episodes = [
+        await _unless_deleted(get_episode(episode_id, backend)) if episode_id else None
+        for episode_id in (case.baseline_episode_id, case.candidate_episode_id)
+    ]
+    shared, rest = side_by_side(*(moves_of(episode) if episode else [] for episode in episodes))
+    end = query.cursor + ROWS
+    return render(
+        request,
+        "pair",
+        gate=gate,
+        case=case,
+        score_names=sorted(case.baseline | case.candidate, key=score_order),
+        following=next(iter((await list_gate_cases(gate_id, after, backend)).items), None),
+        episodes=dict(zip(("baseline", "candidate"), episodes, strict=True)),
+        shared_count=len(shared),
+        shared=[] if query.cursor else shared[-ROWS:],
+        rows=rest[query.cursor : end],
+        next_cursor=end if end < len(rest) else None,
+    )
+
+
+def _most_telling(gate: Gate) -> Change | Literal["all"]:
+    if gate.changes.get("worse"):
+        return "worse"
+    return "errored" if gate.changes.get("errored") else "all"
+
+
+async def _unless_deleted(reading: Awaitable[Found]) -> Found | None:
+    """A gate outlives its runs."""
+    try:
+        return await reading
+    except NotFound:
+        return None

@@ -1,0 +1,45 @@
+"""Where things go in a plot. Places are percentages, so a plot stretches while its text keeps its size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil, floor, log10
+
+from sluicegate.core.gate import SignalResult
+
+
+@dataclass(frozen=True, slots=True)
+class Axis:
+    start: float
+    end: float
+    ticks: Sequence[float]
+
+    def at(self, value: float) -> float:
+        """A value beyond the axis is drawn at its edge."""
+        return round(100 * min(max((value - self.start) / (self.end - self.start), 0), 1), 2)
+
+
+SCORE_AXIS = Axis(0, 1, (0, 0.2, 0.4, 0.6, 0.8, 1))
+EVIDENCE_AXIS = Axis(1.3, -1.1, ())
+"""From the top down. A test decides at 1."""
+
+
+def delta_axis(signals: Sequence[SignalResult]) -> Axis:
+    """One for all signals, so that their intervals can be compared. It always holds 0 and each margin."""
+    marks = [0.0]
+    for signal in signals:
+        marks += [-signal.tolerance - signal.margin, signal.lower or 0, signal.upper or 0]
+    room = (max(marks) - min(marks)) * 0.08
+    start, end = min(marks) - room, max(marks) + room
+    return Axis(start, end, _ticks(start + room / 2, end - room / 2))
+
+
+def cases_axis(signal: SignalResult) -> Axis:
+    last = max(signal.evidence[-1].cases, 1)
+    return Axis(0, last * 1.04, [tick for tick in _ticks(0, last) if tick == int(tick)])
+
+
+def _ticks(start: float, end: float) -> list[float]:
+    """Up to six round numbers."""
+    power = 10.0 ** floor(log10((end - start) / 5))
+    step = next(power * times for times in (1, 2, 5, 10) if (end - start) / (power * times) <= 5.9)
+    return [round(n * step, 9) for n in range(ceil(start / step), floor(end / step) + 1)]

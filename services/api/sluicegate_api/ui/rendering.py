@@ -1,0 +1,103 @@
+"""What every page shares: its templates, its security headers, its query string and its errors."""
+
+import hashlib
+from collections.abc import Callable, Coroutine
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+
+import structlog
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from pydantic import BaseModel, ValidationError
+
+from sluicegate.core.errors import InvalidInput, NotFound, Unavailable
+from sluicegate.specs.problems import first_problem
+from sluicegate_api.access import has_keys
+from sluicegate_api.bodies import JsonRoute
+from sluicegate_api.ui import plots
+from sluicegate_api.ui.formats import FILTERS
+
+log = structlog.get_logger(__name__)
+
+Query = TypeVar("Query", bound=BaseModel)
+
+ROWS = 50
+STATIC = {file.name: file.read_bytes() for file in sorted(Path(__file__).with_name("static").iterdir())}
+STATIC_VERSION = hashlib.sha256(b"".join(STATIC.values())).hexdigest()[:12]
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("sluicegate_api.ui"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.filters |= FILTERS
+_TEMPLATES.globals |= {"plots": plots, "static_version": STATIC_VERSION}
+
+
+def render(request: Request, template: str, *, status: int = 200, **values: Any) -> HTMLResponse:
+    def link(**changes: Any) -> str:
+        """This page with some parameters changed, from its first rows on. `None` drops one."""
+        wanted = {**request.query_params, "cursor": None, **changes}
+        query = urlencode({name: value for name, value in wanted.items() if value not in (None, "")})
+        return f"?{query}"
+
+    page = _TEMPLATES.get_template(f"{template}.html").render(
+        given=request.query_params, link=link, has_keys=has_keys(request), **values
+    )
+    return HTMLResponse(page, status, _HEADERS)
+
+
+def query_of(request: Request, model: type[Query], **fixed: Any) -> Query:
+    """Unlike the API, a page takes an empty form field as left out, and ignores what it doesn't know."""
+    given: dict[str, Any] = {}
+    for name, field in model.model_fields.items():
+        if values := [value for value in request.query_params.getlist(name) if value]:
+            given[name] = values if field.annotation == list[str] else values[-1]
+    try:
+        return model.model_validate(given | fixed)
+    except ValidationError as error:
+        raise first_problem(error.errors(), under=None, model=model) from None
+
+
+def page_router() -> APIRouter:
+    return APIRouter(route_class=_PageRoute, include_in_schema=False)
+
+
+class _PageRoute(JsonRoute):
+    """Errors leave as pages too."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_as_page(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except NotFound as error:
+                status, cause = HTTPStatus.NOT_FOUND, str(error)
+            except InvalidInput as error:
+                status, cause = HTTPStatus.UNPROCESSABLE_ENTITY, str(error)
+            except Unavailable as error:
+                status, cause = HTTPStatus.SERVICE_UNAVAILABLE, str(error)
+            except Exception as error:
+                log.exception("a page failed", path=request.url.path)
+                status = HTTPStatus.INTERNAL_SERVER_ERROR
+                cause = f"unexpected {type(error).__name__}; see the server's log"
+            return render(request, "error", status=status, code=status.value, cause=cause)
+
+        return handle_as_page

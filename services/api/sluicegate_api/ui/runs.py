@@ -1,0 +1,55 @@
+"""A run's page, and an episode's."""
+
+from typing import Literal
+
+from fastapi import Request, Response
+from pydantic import BaseModel, Field
+
+from sluicegate.core.errors import NotFound
+from sluicegate.core.trajectory import StopReason
+from sluicegate.resources import Transcript
+from sluicegate_api.dependencies import ReadyBackend
+from sluicegate_api.routes.episodes import EpisodeQuery, get_episode, list_episodes
+from sluicegate_api.routes.runs import get_run
+from sluicegate_api.ui.moves import moves_of
+from sluicegate_api.ui.rendering import ROWS, page_router, query_of, render
+
+router = page_router()
+
+
+class _TranscriptQuery(BaseModel):
+    view: Literal["steps", "messages"] = "steps"
+    abandoned: int | None = Field(default=None, ge=1)
+    cursor: int = Field(default=0, ge=0)
+
+
+@router.get("/ui/runs/{run_id}")
+async def run_page(run_id: str, request: Request, backend: ReadyBackend) -> Response:
+    run = await get_run(run_id, backend)
+    chosen = request.query_params.get("score") or next(iter(run.scores), "task")
+    query = query_of(request, EpisodeQuery, limit=ROWS, score=chosen)
+    page = await list_episodes(run_id, query, backend)
+    return render(request, "run", run=run, chosen=chosen, page=page, stop_reasons=list(StopReason))
+
+
+@router.get("/ui/episodes/{episode_id}")
+async def episode_page(episode_id: str, request: Request, backend: ReadyBackend) -> Response:
+    query = query_of(request, _TranscriptQuery)
+    episode = await get_episode(episode_id, backend)
+    transcript: Transcript = episode
+    if query.abandoned:
+        if query.abandoned > len(episode.abandoned):
+            raise NotFound(f"episode {episode_id} has no abandoned play {query.abandoned}")
+        transcript = episode.abandoned[query.abandoned - 1]
+    items = moves_of(transcript) if query.view == "steps" else transcript.messages
+    end = query.cursor + ROWS
+    return render(
+        request,
+        "episode",
+        episode=episode,
+        run=await get_run(episode.run_id, backend),
+        query=query,
+        transcript=transcript,
+        items=items[query.cursor : end],
+        next_cursor=end if end < len(items) else None,
+    )
