@@ -9,6 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from sluicegate.core.errors import InvalidInput
+from sluicegate.settings import Settings
 
 
 class DataFolder:
@@ -62,3 +63,8 @@ class DataFolder:
             return self._address.read_text()
         except FileNotFoundError:
             return ""
+
+
+def folder_of(settings: Settings) -> DataFolder | None:
+    """None if the data is in PostgreSQL and Redis."""
+    return None if settings.database_url or settings.redis_url else DataFolder(settings.data_dir)

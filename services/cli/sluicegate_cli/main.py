@@ -1,58 +1,34 @@
-"""The command line's entry point."""
+"""The entry point. Whatever happens, it ends with a fixed exit code, and an error is one line."""
 
-import typer
+import os
+import sys
+import traceback
 
-app = typer.Typer()
-
-
-@app.command()
-def api(host: str = "127.0.0.1", port: int = 8000) -> None:
-    from sluicegate.settings import load_settings
-    from sluicegate_cli.servers.hosting import run_loop
-    from sluicegate_cli.servers.processes import run_api
-
-    run_loop(run_api(load_settings(), host, port))
-
-
-@app.command()
-def worker(concurrency: int = 64, host: str = "127.0.0.1", port: int | None = None) -> None:
-    from sluicegate.settings import load_settings
-    from sluicegate_cli.servers.hosting import run_loop
-    from sluicegate_cli.servers.processes import run_worker
-
-    run_loop(run_worker(load_settings(), concurrency, host, port))
-
-
-@app.command()
-def migrate() -> None:
-    from sluicegate.settings import load_settings
-    from sluicegate_cli.servers.hosting import run_loop
-    from sluicegate_cli.servers.processes import run_migrations
-
-    run_loop(run_migrations(load_settings()))
-
-
-@app.command()
-def serve(host: str = "127.0.0.1", port: int = 8000, concurrency: int = 64) -> None:
-    from functools import partial
-
-    from sluicegate.core.errors import Conflict
-    from sluicegate.settings import load_settings
-    from sluicegate_cli.folder import DataFolder
-    from sluicegate_cli.servers.hosting import run_loop
-    from sluicegate_cli.servers.processes import run_both
-
-    settings = load_settings()
-    both = partial(run_both, settings, host=host, port=port, concurrency=concurrency, on_listening=print)
-    if settings.database_url or settings.redis_url:
-        run_loop(both(None))
-        return
-    folder = DataFolder(settings.data_dir)
-    with folder.claimed(print) as url:
-        if url:
-            raise Conflict(f"{folder.path} is already served at {url}")
-        run_loop(both(folder))
+from sluicegate_cli.exits import Exit, exit_for
 
 
 def main() -> None:
-    app()
+    try:
+        from sluicegate_cli.app import dispatch  # In here, so that a broken install can't exit 1, "blocked".
+
+        code = dispatch(sys.argv[1:])
+    except BaseException as error:
+        code = _report(error)
+    sys.exit(code)
+
+
+def _report(error: BaseException) -> Exit:
+    if os.environ.get("SLUICEGATE_LOG_LEVEL", "").upper() == "DEBUG":
+        traceback.print_exception(error)
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    code, message = exit_for(error)
+    try:
+        from sluicegate_cli.terminal import err
+
+        err.error(message)
+    except ImportError:
+        print(f"error: {message!a}", file=sys.stderr)
+    except OSError:
+        pass  # There is nowhere left to say it.
+    return code

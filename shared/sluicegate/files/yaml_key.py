@@ -32,11 +32,12 @@ class Change:
     new: str | None
 
 
-def check_key(path: Path, key: str = DEFAULT_KEY) -> None:
-    """Raise `InvalidInput` unless `write_key` would work. Nothing is changed."""
+def check_key(path: Path, key: str = DEFAULT_KEY) -> str | None:
+    """The key's value. Raises `InvalidInput` unless `write_key` would work. Nothing is changed."""
     with _opened(path, key) as file:
         file.current.set_to("model")
         tempfile.TemporaryFile(dir=file.path.parent).close()
+        return file.current.value
 
 
 def write_key(path: Path, value: str, *, key: str = DEFAULT_KEY) -> Change:

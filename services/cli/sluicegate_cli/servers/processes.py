@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 
 import structlog
+from fastapi import FastAPI
 
 from sluicegate.settings import Settings
 from sluicegate.store.database import Database
@@ -29,15 +30,19 @@ async def run_api(settings: Settings, host: str, port: int) -> None:
     from sluicegate_api.access import check_binding
     from sluicegate_api.app import create_app
 
-    configure_logs(settings.log_level)
     configure_tracing("sluicegate-api")
     check_binding(settings, host)
     async with shared_backend(settings) as backend:
-        server = HttpServer(create_app(backend))
-        with listen(host, port) as listener:
-            on_stop_signal(server.stop)
-            log.info("serving", url=url_of(listener))
-            await server.serve([listener])
+        await run_app(settings, create_app(backend), host, port)
+
+
+async def run_app(settings: Settings, app: FastAPI, host: str, port: int) -> None:
+    configure_logs(settings.log_level)
+    server = HttpServer(app)
+    with listen(host, port) as listener:
+        on_stop_signal(server.stop)
+        log.info("serving", url=url_of(listener))
+        await server.serve([listener])
 
 
 async def run_worker(settings: Settings, concurrency: int, host: str, port: int | None) -> None:

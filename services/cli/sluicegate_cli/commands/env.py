@@ -1,0 +1,115 @@
+"""What serves and plays an environment is imported only once it is needed, so that `--help` stays quick."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import ValidationError
+from typer import Argument, Option, Typer
+
+from sluicegate.core.environment import Environment
+from sluicegate.core.errors import InvalidInput
+from sluicegate.core.values import JsonObject, Spec
+from sluicegate.specs.problems import invalid_input
+from sluicegate_cli.options import (
+    DEFAULT_HOST,
+    DEFAULT_PORT,
+    Host,
+    Json,
+    Port,
+    given,
+    json_or_text,
+    json_pairs,
+    with_groups,
+)
+from sluicegate_cli.session import connect
+from sluicegate_cli.specs import read_tasks
+from sluicegate_cli.terminal import out, print_json
+from sluicegate_cli.views.environments import show_environment
+
+app = Typer()
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    name: Annotated[str, Argument(metavar="NAME", help="`release`, or one of your own environments.")]
+    task: Annotated[str | None, Option(help="The default task. For `release`, also MODEL_RELEASE_TASK.")] = (
+        None
+    )
+    max_steps: Annotated[
+        int | None,
+        Option(metavar="N", help="The default step limit. For `release`, also MODEL_RELEASE_MAX_STEPS."),
+    ] = None
+    option: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="An option of the environment. Repeatable.")
+    ] = None
+
+    def load(self) -> tuple[type[Environment], Spec, JsonObject]:
+        """The environment, its options, and the default params of a reset."""
+        from sluicegate.config import load_config
+        from sluicegate.registry import load_registry
+        from sluicegate.settings import load_settings
+
+        environment = load_registry(load_config(load_settings().config)).environment(self.name)
+        options, params = (
+            json_pairs(self.option, "--option"),
+            given(task_name=self.task, max_steps=self.max_steps),
+        )
+        if self.name == "release":
+            read_tasks(options, Path())
+            task, steps = os.environ.get("MODEL_RELEASE_TASK"), os.environ.get("MODEL_RELEASE_MAX_STEPS")
+            params = given(task_name=task or None, max_steps=json_or_text(steps) if steps else None) | params
+        try:
+            return environment, environment.Options.model_validate(options), params
+        except ValidationError as error:
+            raise invalid_input(error, under="options", model=environment.Options) from None
+
+
+@app.command("list")
+def list_environments(as_json: Json = False) -> None:
+    """List what is installed, with options and actions. --json has their schemas."""
+    with connect() as session:
+        environments = list(session.client.list_environments())
+    if as_json:
+        print_json([environment.model_dump(mode="json") for environment in environments])
+        return
+    for position, environment in enumerate(environments):
+        if position:
+            out.line()
+        show_environment(environment)
+
+
+@app.command()
+@with_groups
+def serve(
+    choice: Choice,
+    host: Host = DEFAULT_HOST,
+    port: Port = DEFAULT_PORT,
+    capacity: Annotated[int, Option(min=1, metavar="N", help="Connections at one time.")] = 64,
+) -> None:
+    """Serve an environment over the OpenEnv protocol."""
+    from sluicegate.settings import load_settings
+    from sluicegate_api.env_server import create_env_app
+    from sluicegate_cli.servers.hosting import run_loop
+    from sluicegate_cli.servers.processes import run_app
+
+    environment, options, params = choice.load()
+    server = create_env_app(environment, options, capacity=capacity, default_params=params)
+    run_loop(run_app(load_settings(), server, host, port))
+
+
+@app.command()
+@with_groups
+def play(
+    choice: Choice,
+    seed: Annotated[int | None, Option(metavar="N", help="For `release`, picks a generated task.")] = None,
+    case_id: Annotated[str | None, Option(metavar="ID", help="One of the environment's own cases.")] = None,
+) -> None:
+    """Play one episode yourself, as an agent would see it."""
+    from sluicegate_cli.playing import play_episode
+
+    environment, options, params = choice.load()
+    if choice.name in ("answer", "openenv"):
+        raise InvalidInput(f"{choice.name} has no episodes of its own; play `release` or one of your own")
+    play_episode(environment, options, params, given(seed=seed, case_id=case_id))

@@ -1,0 +1,96 @@
+from collections.abc import Callable
+from typing import Annotated
+
+from sluicegate.core.values import JsonObject
+from sluicegate.resources import Gate
+from sluicegate_cli import flags
+from sluicegate_cli.commands.run import Spec
+from sluicegate_cli.exits import Exit
+from sluicegate_cli.following import Warnings, follow_gate
+from sluicegate_cli.options import flag, with_groups
+from sluicegate_cli.session import Session, command, connect
+from sluicegate_cli.shipping import Aftermath, ModelFile
+from sluicegate_cli.specs import Draft
+from sluicegate_cli.terminal import err, out, print_json
+from sluicegate_cli.views.words import show_estimate
+
+_SIDES = "Sides"
+_KINDS = "a model, `run:ID`, `deployment:NAME` or a file of results"
+
+
+@with_groups
+def gate(
+    spec: Spec = None,
+    *,
+    baseline: Annotated[str | None, flag(_SIDES, "SIDE", f"What is in service: {_KINDS}.")] = None,
+    candidate: Annotated[
+        str | None, flag(_SIDES, "SIDE", "What might replace it, in the same forms.")
+    ] = None,
+    baseline_url: Annotated[str | None, flag(_SIDES, "URL", "--base-url for the baseline alone.")] = None,
+    candidate_url: Annotated[str | None, flag(_SIDES, "URL", "--base-url for the candidate alone.")] = None,
+    agent: flags.AgentFlags,
+    cases: flags.CaseFlags,
+    policy: flags.PolicyFlags,
+    scoring: flags.ScoringFlags,
+    limits: flags.LimitFlags,
+    labels: flags.Labels = None,
+    dry_run: flags.DryRun = False,
+    as_json: flags.JsonResult = False,
+    aftermath: Aftermath,
+    model_file: ModelFile,
+    reading: flags.FileFlags,
+) -> Exit:
+    """Decide whether a candidate may replace a baseline. Exits 0 if approved, 1 if blocked, 3 if inconclusive
+    and 4 if the work failed.
+
+    `sluicegate gate --baseline openai/gpt-4o --candidate openai/gpt-4o-mini --cases questions.csv`
+
+    The agent's flags apply to both sides. --min-cases and --seed set the policy's `min_cases` and `seed` too.
+    """
+    draft = Draft.read(spec)
+    body = draft.body
+    draft.set_sides({"baseline": (baseline, baseline_url), "candidate": (candidate, candidate_url)}, agent)
+    aftermath.check(
+        model_file,
+        from_deployment=_has(body["baseline"], "deployment"),
+        names_an_agent=not _has(body["candidate"], "results"),
+    )
+    flags.lay_over(body, limits, labels, scoring.scorers())
+    draft.set_cases(cases, reading, used_elsewhere=("min_cases", "seed"))
+    with connect() as session:
+        draft.set_policy(policy, reading, session.client)
+        estimate, warn = session.client.estimate_gate(body), Warnings()
+        show_estimate(out if dry_run and not as_json else err, estimate)
+        warn(estimate.warnings)
+        if not dry_run:
+            ended = decide(session, body, lambda: session.client.create_gate(body), warn, as_json=as_json)
+            return aftermath.conclude(session, ended, model_file, as_json=as_json)
+    if as_json:
+        print_json(estimate.model_dump(mode="json"))
+    else:
+        out.line(f"Approval is {'within' if estimate.approval_within_reach else 'out of'} reach.")
+    return Exit.OK
+
+
+def decide(
+    session: Session, spec: JsonObject, start: Callable[[], Gate], warn: Warnings, *, as_json: bool
+) -> Gate:
+    if session.start_worker:
+        _resume_stored_runs(session, spec)
+    ended = follow_gate(session, start, warn)
+    if not as_json:
+        err.line()
+    elif not ended.verdict:
+        err.line(f"The gate is {ended.status}. To go on: {command('gates', 'retry', ended.id)}")
+    return ended
+
+
+def _resume_stored_runs(session: Session, spec: JsonObject) -> None:
+    """A side's run that a killed command left has no other worker, so the gate would wait for ever."""
+    for side in (spec.get("baseline"), spec.get("candidate")):
+        if side and _has(side, "run") and not session.client.get_run(side["run"]).ended:
+            session.client.retry_run(side["run"])
+
+
+def _has(side: object, kind: str) -> bool:
+    return isinstance(side, dict) and kind in side

@@ -1,0 +1,67 @@
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from sluicegate.resources import Run
+from sluicegate_cli import flags
+from sluicegate_cli.exits import Exit, exit_for_run
+from sluicegate_cli.following import Warnings, follow_run
+from sluicegate_cli.options import flag, with_groups
+from sluicegate_cli.session import Session, command, connect
+from sluicegate_cli.specs import Draft
+from sluicegate_cli.terminal import err, out, print_json
+from sluicegate_cli.views.runs import show_run
+from sluicegate_cli.views.words import show_estimate, show_one
+
+Spec = Annotated[
+    Path | None,
+    Argument(metavar="SPEC", help="The request as YAML or JSON. Flags override it.", show_default=False),
+]
+
+
+@with_groups
+def run(
+    spec: Spec = None,
+    *,
+    model: Annotated[
+        str | None,
+        flag(flags.AGENT, "MODEL", "A litellm name such as `openai/gpt-4o`, or a model at --base-url."),
+    ] = None,
+    agent: flags.AgentFlags,
+    cases: flags.CaseFlags,
+    scoring: flags.ScoringFlags,
+    limits: flags.LimitFlags,
+    labels: flags.Labels = None,
+    dry_run: flags.DryRun = False,
+    as_json: flags.JsonResult = False,
+    reading: flags.FileFlags,
+) -> Exit:
+    """Play and score one agent. Exits 0 if every episode was scored, else 4.
+
+    `sluicegate run --model openai/gpt-4o --cases questions.csv`
+    """
+    draft = Draft.read(spec)
+    draft.set_agent(model, agent)
+    flags.lay_over(draft.body, limits, labels, scoring.scorers())
+    draft.set_cases(cases, reading)
+    with connect() as session:
+        estimate, warn = session.client.estimate_run(draft.body), Warnings()
+        show_estimate(out if dry_run and not as_json else err, estimate)
+        warn(estimate.warnings)
+        if not dry_run:
+            return play(session, lambda: session.client.create_run(draft.body), warn, as_json=as_json)
+    if as_json:
+        print_json(estimate.model_dump(mode="json"))
+    return Exit.OK
+
+
+def play(session: Session, start: Callable[[], Run], warn: Warnings, *, as_json: bool) -> Exit:
+    ended = follow_run(session, start, warn)
+    if not as_json:
+        err.line()
+    elif ended.status != "completed":
+        err.line(f"The run is {ended.status}. To go on: {command('runs', 'retry', ended.id)}")
+    show_one(ended, lambda run: show_run(session, run), as_json=as_json)
+    return exit_for_run(ended)

@@ -1,0 +1,168 @@
+"""The flags that stand for parts of a request. Each group lays itself over what a spec file says."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from sluicegate.core.errors import InvalidInput
+from sluicegate.core.values import JsonObject
+from sluicegate.files.options import Format
+from sluicegate_cli.options import flag, given, json_pairs, text_pairs
+
+AGENT, CASES, FILE, LIMITS, POLICY = "Agent", "Cases", "Reading a case file", "Limits", "Policy"
+
+
+def section(holder: JsonObject, name: str, *, under: str = "") -> JsonObject:
+    """The object under `name`, made if it is absent."""
+    if holder.get(name) is None:
+        holder[name] = {}
+    found = holder[name]
+    if not isinstance(found, dict):
+        raise InvalidInput("must be an object of names and values", field=under + name)
+    return found
+
+
+@dataclass(frozen=True, slots=True)
+class AgentFlags:
+    base_url: Annotated[
+        str | None, flag(AGENT, "URL", "An OpenAI-compatible server, such as `http://localhost:8080/v1`.")
+    ] = None
+    api_key_env: Annotated[str | None, flag(AGENT, "VARIABLE", "The variable that holds the key.")] = None
+    endpoint: Annotated[str | None, flag(AGENT, "NAME", "A named endpoint from the config.")] = None
+    via: Annotated[Literal["litellm"] | None, flag(AGENT, "litellm", "Call the URL through litellm.")] = None
+    actions: Annotated[
+        Literal["tools", "json"] | None, flag(AGENT, "tools|json", "`json` is for models without tool calls.")
+    ] = None
+    system_prompt: Annotated[str | None, flag(AGENT, "TEXT", "In place of the environment's.")] = None
+    param: Annotated[
+        list[str] | None, flag(AGENT, "NAME=VALUE", "A setting such as `temperature=0`. Repeatable.")
+    ] = None
+
+    def given(self) -> JsonObject:
+        return given(**asdict(self))
+
+    def over(self, agent: JsonObject, field: str) -> JsonObject:
+        changes = self.given()
+        replaced = {"endpoint"} if self.base_url else set()
+        if self.endpoint:
+            replaced |= {"base_url", "api_key_env", "via"}
+        agent = {name: value for name, value in agent.items() if name not in replaced}
+        if changes.pop("param", None):
+            section(agent, "params", under=f"{field}.").update(json_pairs(self.param, "--param"))
+        return agent | changes
+
+
+@dataclass(frozen=True, slots=True)
+class CaseFlags:
+    cases: Annotated[Path | None, flag(CASES, "FILE", "A spreadsheet, JSON, YAML or an audit log.")] = None
+    suite: Annotated[str | None, flag(CASES, "NAME", "An imported suite: `NAME` or `NAME@VERSION`.")] = None
+    environment: Annotated[
+        str | None, flag(CASES, "NAME", "By default `answer` if the cases have inputs, else `release`.")
+    ] = None
+    option: Annotated[
+        list[str] | None,
+        flag(CASES, "NAME=VALUE", "An option of the environment, such as `generated=100`. Repeatable."),
+    ] = None
+    match: Annotated[
+        str | None, flag(CASES, "HOW", "How answers are scored: exact, contains, number, json or none.")
+    ] = None
+    repeats: Annotated[int | None, flag(CASES, "N", "Episodes for each case.")] = None
+    max_turns: Annotated[int | None, flag(LIMITS, "N", "Replies from the agent in one episode.")] = None
+
+
+@dataclass(frozen=True, slots=True)
+class FileFlags:
+    format: Annotated[
+        Format | None, flag(FILE, "FORMAT", "csv, tsv, xlsx, json, jsonl, yaml or audit. Seldom needed.")
+    ] = None
+    input_column: Annotated[str | None, flag(FILE, "NAME", "The column that the model is asked.")] = None
+    target_column: Annotated[str | None, flag(FILE, "NAME", "The column of expected answers.")] = None
+    id_column: Annotated[str | None, flag(FILE, "NAME", "The column of case ids.")] = None
+    sheet: Annotated[str | None, flag(FILE, "NAME", "The workbook's sheet.")] = None
+    encoding: Annotated[str | None, flag(FILE, "NAME", "Such as cp1251, for text that isn't Unicode.")] = None
+    min_cases: Annotated[int | None, flag(FILE, "N", "Refuse a file with fewer cases.")] = None
+    max_cases: Annotated[int | None, flag(FILE, "N", "Take a sample of this many.")] = None
+    seed: Annotated[int | None, flag(FILE, "N", "Picks the sample.")] = None
+    all_verdicts: Annotated[
+        bool | None, flag(FILE, None, "Audit logs: keep clean rejections too.", "--all-verdicts")
+    ] = None
+    passing_verdicts: Annotated[
+        list[str] | None, flag(FILE, "A,B", "Audit logs: by default PASS,APPROVE,COMPLETE.")
+    ] = None
+
+    def given(self) -> JsonObject:
+        return given(**asdict(self))
+
+
+@dataclass(frozen=True, slots=True)
+class LimitFlags:
+    concurrency: Annotated[int | None, flag(LIMITS, "N", "Episodes at once.")] = None
+    max_total_tokens: Annotated[int | None, flag(LIMITS, "N", "Stop after this many tokens.")] = None
+    max_cost_usd: Annotated[float | None, flag(LIMITS, "DOLLARS", "Stop after spending this.")] = None
+
+    def given(self) -> JsonObject:
+        return given(**asdict(self))
+
+
+@dataclass(frozen=True, slots=True)
+class ScoringFlags:
+    judge: Annotated[str | None, flag("Scoring", "MODEL", "A model that grades each episode.")] = None
+    judge_url: Annotated[str | None, flag("Scoring", "URL", "The judge's OpenAI-compatible server.")] = None
+    rubric: Annotated[
+        str | None, flag("Scoring", "QUESTION", "What the judge is asked. By default, the trajectory rubric.")
+    ] = None
+    scorer: Annotated[list[str] | None, flag("Scoring", "NAME", "An installed scorer. Repeatable.")] = None
+
+    def scorers(self) -> list[Any]:
+        if self.judge is None:
+            if self.judge_url or self.rubric:
+                raise InvalidInput("--judge-url and --rubric need --judge MODEL")
+            return list(self.scorer or ())
+        agent = given(model=self.judge, base_url=self.judge_url)
+        return [*(self.scorer or ()), given(type="judge", agent=agent, rubric=self.rubric)]
+
+
+Labels = Annotated[
+    list[str] | None, flag("Output", "NAME=VALUE", "A label to find it by. Repeatable.", "--label")
+]
+DryRun = Annotated[bool, flag("Output", None, "Check it, and tell the most that it could use.", "--dry-run")]
+JsonResult = Annotated[bool, flag("Output", None, "Print JSON alone on stdout.", "--json")]
+
+
+def lay_over(body: JsonObject, limits: LimitFlags, labels: list[str] | None, scorers: list[Any]) -> None:
+    """The parts that runs, gates and rescorings all have."""
+    if limits.given():
+        section(body, "limits").update(limits.given())
+    if labels:
+        section(body, "labels").update(text_pairs(labels, "--label"))
+    if scorers:
+        listed = body.get("scorers") or []
+        if not isinstance(listed, list):
+            raise InvalidInput("must be a list", field="scorers")
+        names = [_scorer_name(scorer) for scorer in scorers]
+        body["scorers"] = [*(scorer for scorer in listed if _scorer_name(scorer) not in names), *scorers]
+
+
+def _scorer_name(scorer: object) -> object:
+    return scorer.get("name", scorer.get("type")) if isinstance(scorer, dict) else scorer
+
+
+@dataclass(frozen=True, slots=True)
+class PolicyFlags:
+    rule: Annotated[
+        Literal["sequential", "threshold"] | None,
+        flag(POLICY, "RULE", "`sequential`, a test that stops when it knows; or `threshold`, plain means."),
+    ] = None
+    signal: Annotated[
+        list[str] | None, flag(POLICY, "SCORE", "A score to compare, in place of the default. Repeatable.")
+    ] = None
+    tolerance: Annotated[float | None, flag(POLICY, "DROP", "The drop that you accept in each signal.")] = (
+        None
+    )
+    margin: Annotated[float | None, flag(POLICY, "DROP", "The further drop that must be caught (0.05).")] = (
+        None
+    )
+    alpha: Annotated[float | None, flag(POLICY, "RATE", "How often a verdict may be wrong (0.05).")] = None
+    early_stop: Annotated[
+        bool | None, flag(POLICY, None, "Stop at the verdict (the default).", "--early-stop/--no-early-stop")
+    ] = None

@@ -1,0 +1,147 @@
+"""The API, and a worker if one is needed, on a thread beside a one-shot command. Nothing listens."""
+
+import asyncio
+import concurrent.futures
+import threading
+from collections.abc import Coroutine, Iterator
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import httpx
+from starlette.types import ASGIApp, Message
+
+from sluicegate.core.errors import SluicegateError
+from sluicegate.settings import Settings
+from sluicegate.telemetry.logs import configure_logs
+from sluicegate.telemetry.tracing import configure_tracing
+from sluicegate_api.app import create_app
+from sluicegate_cli.folder import DataFolder
+from sluicegate_cli.servers.backends import folder_backend, shared_backend
+from sluicegate_cli.servers.hosting import run_loop
+
+if TYPE_CHECKING:
+    from sluicegate_worker.service import WorkerService
+
+Result = TypeVar("Result")
+
+
+class InProcess:
+    """On a folder that the caller owns, or else on PostgreSQL and Redis."""
+
+    def __init__(self, settings: Settings, folder: DataFolder | None) -> None:
+        self._settings, self._folder = settings, folder
+        self._worker: WorkerService | None = None
+        self._started: concurrent.futures.Future[None] = concurrent.futures.Future()
+        self._ended: concurrent.futures.Future[None] = concurrent.futures.Future()
+        self._closing = asyncio.Event()
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._thread, name="sluicegate", daemon=True).start()
+        self._result(self._started)
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        if not self._ended.done():
+            self._loop.call_soon_threadsafe(self._closing.set)
+            self._ended.result()
+
+    def start_worker(self, concurrency: int) -> None:
+        """It plays only what this process has submitted or retried."""
+        from sluicegate_worker.service import WorkerService
+
+        async def start() -> None:
+            self._worker = WorkerService(self._backend, concurrency=concurrency)
+            self._tasks.create_task(self._worker.run())
+
+        self.call(start())
+
+    def call(self, work: Coroutine[Any, Any, Result]) -> Result:
+        if self._ended.done():
+            work.close()
+            self._ended.result()
+        return self._result(asyncio.run_coroutine_threadsafe(work, self._loop))
+
+    def _result(self, future: "concurrent.futures.Future[Result]") -> Result:
+        """Raises what ended the thread, if that comes first."""
+        either: list[concurrent.futures.Future[Any]] = [future, self._ended]
+        concurrent.futures.wait(either, return_when=concurrent.futures.FIRST_COMPLETED)
+        if future.cancelled() or not future.done():
+            self._ended.result()
+            raise SluicegateError("the API has stopped")
+        return future.result()
+
+    def _thread(self) -> None:
+        try:
+            self._ended.set_result(run_loop(self._live()))
+        except BaseException as error:
+            self._ended.set_exception(error)
+
+    async def _live(self) -> None:
+        settings, folder = self._settings, self._folder
+        asked_level = settings.log_level if "log_level" in settings.model_fields_set else None
+        configure_logs(asked_level or "CRITICAL")  # What goes wrong in starting is raised.
+        configure_tracing("sluicegate")
+        opened = folder_backend(settings, folder, resumes=False) if folder else shared_backend(settings)
+        async with opened as self._backend:
+            await self._backend.schema.check()
+            configure_logs(asked_level or "ERROR")
+            self.app = create_app(self._backend)
+            async with self.app.router.lifespan_context(self.app), asyncio.TaskGroup() as self._tasks:
+                self._loop = asyncio.get_running_loop()
+                self._started.set_result(None)
+                await self._closing.wait()
+                if self._worker:
+                    self._worker.stop(drain_seconds=0)
+
+
+class InProcessTransport(httpx.BaseTransport):
+    """Unlike httpx's own ASGI transport, it streams, so an export needn't fit in memory."""
+
+    def __init__(self, server: InProcess) -> None:
+        self._server = server
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        exchange = _Exchange(self._server, request)
+        start = self._server.call(exchange.begin(self._server.app))
+        return httpx.Response(start["status"], headers=start["headers"], stream=exchange)
+
+
+class _Exchange(httpx.SyncByteStream):
+    def __init__(self, server: InProcess, request: httpx.Request) -> None:
+        self._server, self._request = server, request
+        self._incoming: asyncio.Queue[Message] = asyncio.Queue()
+        self._outgoing: asyncio.Queue[Message | None] = asyncio.Queue(maxsize=4)
+        self._incoming.put_nowait({"type": "http.request", "body": request.read()})
+
+    def __iter__(self) -> Iterator[bytes]:
+        while message := self._server.call(self._next()):
+            yield message.get("body", b"")
+
+    async def begin(self, app: ASGIApp) -> Message:
+        self._task = asyncio.create_task(self._answer(app))
+        return await self._next() or {}
+
+    async def _next(self) -> Message | None:
+        if (message := await self._outgoing.get()) is None:
+            await self._task  # A crash reaches the command as itself, not as a 500 that points to a log.
+        return message
+
+    async def _answer(self, app: ASGIApp) -> None:
+        url = self._request.url
+        scope = {
+            "type": "http",
+            "asgi": {"version": "3.0"},
+            "http_version": "1.1",
+            "method": self._request.method,
+            "scheme": url.scheme,
+            "path": url.path,
+            "raw_path": url.raw_path.partition(b"?")[0],
+            "query_string": url.query,
+            "headers": [(name.lower(), value) for name, value in self._request.headers.raw],
+            "server": (url.host, 80),
+        }
+        try:
+            await app(scope, self._incoming.get, self._outgoing.put)
+        except Exception:
+            await self._outgoing.put(None)
+            raise
+        await self._outgoing.put(None)

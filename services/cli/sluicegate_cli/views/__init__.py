@@ -1,0 +1,1 @@
+"""How each resource reads in a terminal."""

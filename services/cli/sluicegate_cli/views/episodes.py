@@ -1,0 +1,105 @@
+from collections.abc import Mapping
+from typing import Any
+
+from sluicegate.resources import Episode, EpisodeStep, EpisodeSummary
+from sluicegate_cli.session import Session
+from sluicegate_cli.terminal import Part, out
+from sluicegate_cli.views import words
+
+_SHORT = 300
+
+
+def episode_header(score: str) -> list[str]:
+    return ["Episode", "Case", "Status", score.capitalize(), "Reward", "Stop reason or error"]
+
+
+def episode_row(episode: EpisodeSummary, score: str) -> list[Part]:
+    return [
+        episode.id,
+        words.short(episode.case_id, 40) + (f" (repeat {episode.repeat})" if episode.repeat else ""),
+        words.coloured(episode.status),
+        words.score(episode.scores.get(score)),
+        words.score(episode.total_reward),
+        (words.short(episode.error, 120), "red") if episode.error else episode.stop_reason or "-",
+    ]
+
+
+def show_episode(session: Session, episode: Episode, *, full: bool) -> None:
+    most = None if full else _SHORT
+    style = f"bold reverse {words.colour(episode.status)}"
+    out.line((f" {episode.status.upper()} ", style), f" episode {episode.id}")
+    if episode.error:
+        out.prose(episode.error)
+    target = episode.case.get("target")
+    facts = {
+        "Case": episode.case_id,
+        "Target": None if target is None else words.short(target, most),
+        "Run": episode.run_id,
+        "Stop reason": episode.stop_reason,
+        "Reward": None if episode.total_reward is None else words.score(episode.total_reward),
+        "Used": words.spending(episode.usage) if episode.usage else None,
+        "Started over": words.count(len(episode.abandoned), "time") if episode.abandoned else None,
+        "Trace": episode.trace_url,
+    }
+    out.line()
+    out.facts(facts)
+    _show_turns(episode, most)
+    if episode.scores:
+        out.heading("Scores")
+        scores = episode.scores.items()
+        rows = (
+            [name, words.score(value), words.short(episode.reasons.get(name, ""), most)]
+            for name, value in scores
+        )
+        out.table((), rows, indent=2)
+    out.line()
+    for line in session.where_to_see(f"episodes/{episode.id}"):
+        out.line(line)
+
+
+def show_observation(observation: Any, before: Any = None, *, most: int | None = None) -> None:
+    """Of an object, only what differs from `before`."""
+    for name, value in _differences(observation, before, ""):
+        out.block(f"{name}: {words.short(value, most)}" if name else words.short(value, most))
+
+
+def _differences(now: Any, before: Any, path: str) -> list[tuple[str, Any]]:
+    if not (isinstance(now, Mapping) and now):
+        return [] if now == before and (path or now is None) else [(path, now)]
+    earlier = before if isinstance(before, Mapping) else {}
+    return [
+        found
+        for key, value in now.items()
+        for found in _differences(value, earlier.get(key), f"{path}.{key}" if path else key)
+    ]
+
+
+def _show_turns(episode: Episode, most: int | None) -> None:
+    seen = episode.first_observation
+    if seen is not None:
+        out.heading("First observation")
+        show_observation(seen, most=most and 5 * most)
+    for turn, call in enumerate(episode.turns):
+        steps = [(number, step) for number, step in enumerate(episode.steps, 1) if step.turn == turn]
+        reply = (call.message or {}).get("content")
+        if call.reasoning:
+            out.heading("Reasoning")
+            out.block(words.short(call.reasoning, most), "dim")
+        if reply:
+            out.heading("Reply")
+            out.block(words.short(reply, most and 5 * most))
+        for number, step in steps:
+            _show_step(number, step, seen, most)
+            seen = step.observation
+
+
+def _show_step(number: int, step: EpisodeStep, before: Any, most: int | None) -> None:
+    out.line()
+    out.prose(
+        (f"Step {number}", "bold"),
+        f": {words.action(step.action, most)} ",
+        (f"reward {step.reward:+g}", "dim"),
+    )
+    if step.error:
+        out.block(words.short(step.error, most), "red")
+    show_observation(step.observation, before, most=most)

@@ -1,0 +1,186 @@
+from itertools import islice
+
+from sluicegate.client import Client
+from sluicegate.core.errors import NotFound
+from sluicegate.core.gate import SignalResult
+from sluicegate.resources import Episode, Gate, GateCase
+from sluicegate_cli.session import Session, command
+from sluicegate_cli.terminal import Part, out
+from sluicegate_cli.views import words
+from sluicegate_cli.views.runs import common_facts, show_how_to_go_on
+
+GATE_HEADER = ("Gate", "Outcome", "Cases", "Errored", "Baseline", "Candidate", "Created")
+CASE_HEADER = ("Case", "Change", "Delta", "Part at step", "Baseline episode", "Candidate episode")
+
+_TITLES = {"approve": "APPROVED", "block": "BLOCKED"}
+_WORST_CASES = 3
+_MOST_CHECKS = 5
+
+
+def gate_row(gate: Gate) -> list[Part]:
+    return [
+        gate.id,
+        words.coloured(gate.verdict or gate.status),
+        f"{gate.cases_used:,}/{gate.cases_total:,}",
+        words.errored(gate.cases_errored),
+        words.short(gate.baseline_name, 50),
+        words.short(gate.candidate_name, 50),
+        words.when(gate.created_at),
+    ]
+
+
+def case_row(case: GateCase) -> list[Part]:
+    return [
+        case.case_id,
+        words.coloured(case.change),
+        words.delta(case.delta),
+        str(case.first_difference or "-"),
+        case.baseline_episode_id or "-",
+        case.candidate_episode_id or "-",
+    ]
+
+
+def show_gate(session: Session, gate: Gate) -> None:
+    state = gate.verdict or gate.status
+    title = _TITLES.get(state, state.upper())
+    out.line((f" {title} ", f"bold reverse {words.colour(state)}"), f" gate {gate.id}")
+    if gate.ended and not gate.verdict:
+        out.prose(f"No verdict: {gate.error}")
+    elif gate.reason:
+        out.prose(gate.reason)
+    if gate.advice:
+        out.prose(gate.advice)
+    out.line()
+    out.table((), [_side_row(gate, "baseline"), _side_row(gate, "candidate")])
+    if gate.cases_used:
+        out.line()
+        header = ("Signal", "Baseline", "Candidate", "Delta", "Bounds", "Errored", "Verdict")
+        out.table(header, (_signal_row(gate, signal) for signal in gate.signals))
+        _show_changes(session.client, gate)
+    facts = {**_costs(gate), **common_facts(gate)}
+    if any(facts.values()):
+        out.line()
+        out.facts(facts)
+
+
+def show_gate_page(session: Session, gate: Gate) -> None:
+    out.line()
+    stopped = gate.ended and not gate.verdict
+    show_how_to_go_on(
+        session, gate, "gates", stopped or (gate.verdict == "inconclusive" and gate.cases_errored > 0)
+    )
+    if gate.changes.get("worse", 0) > _WORST_CASES:
+        out.line(f"All its cases: {command('gates', 'cases', gate.id)}")
+    for line in session.where_to_see(f"gates/{gate.id}"):
+        out.line(line)
+
+
+def _side_row(gate: Gate, role: str) -> list[Part]:
+    side = gate.spec.get(role) or {}
+    name = words.agent_name(getattr(gate, f"{role}_name"), side)
+    if "deployment" in side:
+        name += f", deployed as {side['deployment']}"
+    return [(role.capitalize(), "dim"), name, (getattr(gate, f"{role}_run_id") or "", "dim")]
+
+
+def _signal_row(gate: Gate, signal: SignalResult) -> list[Part]:
+    # A signal can be settled in a gate that then fails, and must not read as its verdict.
+    verdict = signal.verdict if gate.verdict else None
+    return [
+        signal.score if signal.tag is None else f"{signal.score} on {signal.tag}",
+        words.score(signal.baseline),
+        words.score(signal.candidate),
+        words.delta(signal.delta),
+        "-" if signal.lower is None else f"{words.delta(signal.lower)} to {words.delta(signal.upper)}",
+        (f"{signal.errored:,}/{signal.cases:,}", "red" if signal.errored else ""),
+        (f"{verdict or '-'} (advisory)", "dim") if signal.advisory else words.coloured(verdict or "-"),
+    ]
+
+
+def _show_changes(client: Client, gate: Gate) -> None:
+    changes = gate.changes
+    out.line()
+    out.line(
+        f"Of {words.count(gate.cases_used, 'case')} read, {changes.get('worse', 0):,} got worse, "
+        f"{changes.get('better', 0):,} got better and {changes.get('errored', 0):,} errored."
+    )
+    if regressed := [check for check in gate.checks if check.worse > check.better]:
+        regressed.sort(key=lambda check: check.better - check.worse)
+        out.heading("Checks that regressed")
+        rows = (
+            [
+                check.check,
+                f"worse in {check.worse:,}" + (f", better in {check.better:,}" if check.better else ""),
+            ]
+            for check in regressed[:_MOST_CHECKS]
+        )
+        out.table((), rows, indent=2)
+        if len(regressed) > _MOST_CHECKS:
+            out.line((f"  and {len(regressed) - _MOST_CHECKS:,} more", "dim"))
+    if changes.get("worse"):
+        out.heading("Worst cases")
+        for case in islice(client.list_gate_cases(gate.id, change="worse"), _WORST_CASES):
+            _show_case(client, gate, case)
+    if changes.get("errored"):
+        out.heading("Errors")
+        for role, run_id in (("baseline", gate.baseline_run_id), ("candidate", gate.candidate_run_id)):
+            for cause, number in islice(client.get_run(run_id).errors.items() if run_id else (), 3):
+                out.block(f"{role}, {words.count(number, 'episode')}: {words.short(cause, 400)}")
+
+
+def _show_case(client: Client, gate: Gate, case: GateCase) -> None:
+    drops = {
+        signal.score: case.baseline[signal.score] - case.candidate[signal.score]
+        for signal in gate.signals
+        if signal.score in case.baseline and signal.score in case.candidate and not signal.advisory
+    }
+    name = max(drops, key=lambda score: drops[score], default="task")
+    fall = f"{name} {words.score(case.baseline.get(name))} to {words.score(case.candidate.get(name))}"
+    step = case.first_difference
+    out.line(
+        "  ",
+        (words.short(case.case_id, 60), "bold"),
+        f": {fall}",
+        f"; they part at step {step}" if step else "",
+    )
+    if step and case.baseline_episode_id and case.candidate_episode_id:
+        try:
+            old, new = (
+                client.get_episode(case.baseline_episode_id),
+                client.get_episode(case.candidate_episode_id),
+            )
+        except NotFound:  # A run was deleted since.
+            return
+        out.facts({"baseline": _action_at(old, step), "candidate": _action_at(new, step)}, indent=4)
+
+
+def _action_at(episode: Episode, step: int) -> str:
+    if step > len(episode.steps):
+        return f"(had stopped: {episode.stop_reason})"
+    return words.action(episode.steps[step - 1].action, max(40, out.console.width - 16))
+
+
+def _costs(gate: Gate) -> dict[str, str | None]:
+    used = saved = None
+    if gate.episodes_played or gate.usage.calls:
+        used = f"{words.count(gate.episodes_played, 'episode')}, {words.spending(gate.usage)}"
+    if gate.saved and gate.saved.episodes:
+        figures = [words.count(gate.saved.episodes, "episode")]
+        figures += [f"about {words.count(gate.saved.tokens, 'token')}"] if gate.saved.tokens else []
+        figures += [f"about {words.dollars(gate.saved.cost_usd)}"] if gate.saved.cost_usd else []
+        saved = f"{', '.join(figures)}, by stopping early"
+    return {"Used": used, "Saved": saved, "An episode": _cost_change(gate)}
+
+
+def _cost_change(gate: Gate) -> str | None:
+    old, new = gate.baseline_cost, gate.candidate_cost
+    if old is None or new is None:
+        return None
+    changes = []
+    if old.tokens and new.tokens:
+        changes.append(f"{old.tokens:,.0f} to {new.tokens:,.0f} tokens")
+    if old.cost_usd is not None and new.cost_usd is not None and (old.cost_usd or new.cost_usd):
+        changes.append(f"{words.dollars(old.cost_usd)} to {words.dollars(new.cost_usd)}")
+    if old.latency_ms and new.latency_ms:
+        changes.append(f"{old.latency_ms / 1000:,.2f} to {new.latency_ms / 1000:,.2f} s in calls")
+    return f"went from {', '.join(changes)}" if changes else None

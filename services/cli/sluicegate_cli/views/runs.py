@@ -1,0 +1,107 @@
+from sluicegate.core.summary import ScoreSummary
+from sluicegate.resources import Counts, Run, Submitted
+from sluicegate_cli.session import Session, command
+from sluicegate_cli.terminal import Part, out
+from sluicegate_cli.views import words
+
+RUN_HEADER = ("Run", "Status", "Task", "Scored", "Errored", "Model", "Environment", "Created")
+_MOST_TAGS = 10
+
+
+def run_row(run: Run) -> list[Part]:
+    task = run.scores.get("task")
+    return [
+        run.id,
+        words.coloured(run.status),
+        words.score(task.mean if task else None),
+        f"{run.counts.scored:,}/{run.counts.total:,}",
+        words.errored(run.counts.errored),
+        words.short(run.model, 50),
+        run.environment,
+        words.when(run.created_at),
+    ]
+
+
+def show_run(session: Session, run: Run) -> None:
+    out.line((f" {run.status.upper()} ", f"bold reverse {words.colour(run.status)}"), f" run {run.id}")
+    if run.error:
+        out.prose(run.error)
+    out.line()
+    facts = {
+        "Agent": words.agent_name(run.model, run.spec.get("agent")),
+        "Environment": run.environment,
+        "Suite": run.spec.get("suite"),
+        "Episodes": episode_counts(run.counts),
+        "Stop reasons": words.tally(run.stop_reasons),
+        "Used": words.spending(run.usage),
+        "Gate": run.gate_id,
+        "Rescores": run.source_run_id,
+        **common_facts(run),
+    }
+    out.facts(facts)
+    _show_scores(run)
+    if run.errors:
+        out.heading("Errors")
+        for cause, number in run.errors.items():
+            out.block(f"{words.count(number, 'episode')}: {words.short(cause, 400)}")
+    out.line()
+    out.line(f"Its episodes: {command('episodes', 'list', run.id)}")
+    show_how_to_go_on(session, run, "runs", run.status in ("failed", "cancelled"))
+    for line in session.where_to_see(f"runs/{run.id}"):
+        out.line(line)
+
+
+def episode_counts(counts: Counts) -> str:
+    others = {name: getattr(counts, name) for name in ("running", "pending", "cancelled")}
+    rest = "".join(f", {number:,} {name}" for name, number in others.items() if number)
+    return f"{counts.scored:,} of {counts.total:,} scored, {counts.errored:,} errored{rest}"
+
+
+def common_facts(work: Submitted) -> dict[str, str | None]:
+    labels = ", ".join(f"{name}={value}" for name, value in work.labels.items())
+    return {"Labels": labels, "Trace": work.trace_url}
+
+
+def show_how_to_go_on(session: Session, work: Submitted, group: str, can_retry: bool) -> None:
+    if not work.ended and session.start_worker:
+        out.line(f"Nothing is playing it now. To go on: {command(group, 'retry', work.id)}")
+    elif can_retry:
+        out.line(f"What was played is kept. To go on: {command(group, 'retry', work.id)}")
+
+
+def _show_scores(run: Run) -> None:
+    checks = {name: summary for name, summary in run.scores.items() if name.startswith("check.")}
+    failed = sorted((name for name in checks if checks[name].mean < 1), key=lambda name: checks[name].mean)
+    shown = [*(name for name in run.scores if name not in checks), *failed[:5]]
+    if not shown:
+        return
+    out.line()
+    header = ("Score", "Mean", "95% interval", "Episodes", "Errored")
+    out.table(
+        header, ([name, *_figures(run.scores[name]), words.errored(run.counts.errored)] for name in shown)
+    )
+    if len(failed) > 5:
+        out.line((f"{words.count(len(failed) - 5, 'more check')} failed at times; --json has all.", "dim"))
+    task = run.scores.get("task")
+    if task and task.pass_at_k and task.pass_hat_k:
+        k = max(task.pass_at_k)
+        out.line(
+            f"task: pass@{k} {words.score(task.pass_at_k[k])}, pass^{k} {words.score(task.pass_hat_k.get(k))}"
+        )
+    tagged = {tag: scores["task"] for tag, scores in run.by_tag.items() if "task" in scores}
+    if tagged:
+        out.line()
+        worst = sorted(tagged, key=lambda tag: tagged[tag].mean)[:_MOST_TAGS]
+        header = ("Task by tag", "Mean", "95% interval", "Episodes", "Unscored")
+        rows = (
+            [words.short(tag, 40), *_figures(tagged[tag]), words.errored(tagged[tag].missing)]
+            for tag in worst
+        )
+        out.table(header, rows)
+
+
+def _figures(summary: ScoreSummary) -> list[str]:
+    interval = (
+        "-" if summary.lower is None else f"{words.score(summary.lower)} to {words.score(summary.upper)}"
+    )
+    return [words.score(summary.mean), interval, f"{summary.count:,}"]

@@ -1,0 +1,117 @@
+"""Numbers, times and names as people read them."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
+from itertools import islice
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from sluicegate.resources import Estimate, Usage
+from sluicegate_cli.terminal import Part, Screen, err, out, print_json
+
+Item = TypeVar("Item", bound=BaseModel)
+
+_COLOURS = {
+    **dict.fromkeys(("approve", "completed", "scored", "better"), "green"),
+    **dict.fromkeys(("block", "failed", "errored", "worse"), "red"),
+    **dict.fromkeys(("inconclusive", "cancelled"), "yellow"),
+}
+
+
+def colour(state: str) -> str:
+    return _COLOURS.get(state, "cyan")
+
+
+def coloured(state: str) -> Part:
+    return state, colour(state)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def score(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
+
+
+def delta(value: float | None) -> str:
+    return "-" if value is None else f"{round(value, 3) or 0:+.3f}"
+
+
+def errored(number: int) -> Part:
+    return f"{number:,}", "red" if number else ""
+
+
+def dollars(amount: float) -> str:
+    if 0 < amount < 0.0001:
+        return "under $0.0001"
+    return f"${amount:.4f}" if 0 < amount < 1 else f"${amount:,.2f}"
+
+
+def when(moment: datetime) -> str:
+    return moment.astimezone().strftime("%Y-%m-%d %H:%M")
+
+
+def short(value: Any, most: int | None) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text if most is None or len(text) <= most else f"{text[: most - 1]}…"
+
+
+def tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} {number:,}" for name, number in counts.items())
+
+
+def agent_name(name: str, agent: Mapping[str, Any] | None = None) -> str:
+    is_served = agent and (agent.get("base_url") or agent.get("endpoint"))
+    return f"{name} (scripted, not a model)" if name.startswith("scripted/") and not is_served else name
+
+
+def action(step_action: Mapping[str, Any], most: int | None) -> str:
+    arguments = dict(step_action)
+    name = str(arguments.pop("action_type", "") or "")
+    spelt = (f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in arguments.items())
+    return short(" ".join([name, *spelt]).strip() or "(no usable action)", most)
+
+
+def spending(usage: Usage) -> str:
+    if not usage.calls:
+        return "no calls"
+    if usage.total_tokens == 0 and usage.cost_usd == 0:
+        return f"{count(usage.calls, 'call')}, no tokens, no cost"
+    tokens = "tokens unknown" if usage.total_tokens is None else count(usage.total_tokens, "token")
+    cost = "cost unknown" if usage.cost_usd is None else dollars(usage.cost_usd)
+    return f"{count(usage.calls, 'call')}, {tokens}, {cost}"
+
+
+def show_estimate(screen: Screen, estimate: Estimate) -> None:
+    most = f"at most {count(estimate.max_episodes, 'episode')} and {count(estimate.max_calls, 'call')}"
+    screen.line(f"{count(estimate.cases, 'case')}: {most if estimate.max_episodes else 'nothing to play'}.")
+
+
+def show_one(item: Item, show: Callable[[Item], object], *, as_json: bool) -> None:
+    if as_json:
+        print_json(item.model_dump(mode="json"))
+    else:
+        show(item)
+
+
+def show_list(
+    items: Iterable[Item],
+    noun: str,
+    header: Sequence[str],
+    row: Callable[[Item], Sequence[Part]],
+    *,
+    limit: int,
+    as_json: bool,
+) -> None:
+    found = list(islice(items, min(limit, 10**9) + 1))
+    if as_json:
+        print_json([item.model_dump(mode="json") for item in found[:limit]])
+    elif found:
+        out.table(header, map(row, found[:limit]))
+    else:
+        err.line(f"No {noun} found.")
+    if len(found) > limit:
+        err.line((f"These are the first {limit:,}; --limit shows more.", "dim"))
