@@ -2,6 +2,7 @@
 
 import json
 from datetime import UTC, datetime
+from math import floor, log10
 from typing import Any
 
 from sluicegate.core.gate import SignalResult
@@ -46,9 +47,8 @@ def percent(share: float) -> str:
 def dollars(value: float | None) -> str:
     if value is None:
         return _UNKNOWN
-    if 0 < value < 0.0001:
-        return "< $0.0001"
-    return f"${value:,.{4 if 0 < value < 0.1 else 2}f}"
+    digits = max(2, 1 - floor(log10(value))) if value > 0 else 2
+    return f"${value:,.{digits}f}"
 
 
 def milliseconds(value: float | None) -> str:
@@ -90,6 +90,12 @@ def brief(value: Any, length: int = 160) -> str:
     return line if len(line) <= length else f"{line[: length - 1]}…"
 
 
+def ends(value: Any) -> str:
+    """A reply's start and end, where its final answer tends to be."""
+    line = " ".join(as_text(value).split())
+    return line if len(line) <= 140 else f"{line[:60]} … {line[-70:]}"
+
+
 def signal_name(signal: SignalResult) -> str:
     return signal.score if signal.tag is None else f"{signal.score} on tag {signal.tag}"
 
@@ -102,6 +108,6 @@ FILTERS = {
     each.__name__: each
     for each in (
         *(number, count, score, signed, plain, percent, dollars, milliseconds, took, moment),
-        *(pretty, as_text, brief, signal_name, is_scripted),
+        *(pretty, as_text, brief, ends, signal_name, is_scripted),
     )
 }

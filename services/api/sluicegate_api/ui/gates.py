@@ -6,8 +6,10 @@ from typing import Literal, TypeVar
 from fastapi import Request, Response
 from pydantic import BaseModel, Field
 
+from sluicegate.backend import Backend
 from sluicegate.core.errors import NotFound
-from sluicegate.resources import Change, Gate
+from sluicegate.envs.answer import AnswerEnvironment
+from sluicegate.resources import Change, Episode, Gate, GateCase
 from sluicegate.store.runs import score_order
 from sluicegate_api.dependencies import Paging, ReadyBackend
 from sluicegate_api.routes.episodes import get_episode
@@ -46,6 +48,9 @@ async def gate_page(gate_id: str, request: Request, backend: ReadyBackend) -> Re
         await _unless_deleted(get_run(run_id, backend)) if run_id else None
         for run_id in (gate.baseline_run_id, gate.candidate_run_id)
     ]
+    page = await list_gate_cases(gate_id, wanted, backend)
+    # A live page is asked for every two seconds, so it goes without the answers.
+    has_answers = gate.ended and any(run and run.environment == AnswerEnvironment.name for run in runs)
     return render(
         request,
         "gate",
@@ -53,7 +58,8 @@ async def gate_page(gate_id: str, request: Request, backend: ReadyBackend) -> Re
         runs=dict(zip(("baseline", "candidate"), runs, strict=True)),
         agent_differences=list(differences(old.spec["agent"], new.spec["agent"])) if old and new else None,
         shown=shown,
-        page=await list_gate_cases(gate_id, wanted, backend),
+        page=page,
+        answers={case.case_id: await _episodes_of(case, backend) for case in page.items if has_answers},
     )
 
 
@@ -66,10 +72,7 @@ async def pair_page(gate_id: str, request: Request, backend: ReadyBackend) -> Re
         raise NotFound(f"gate {gate_id} has read no case {query.case_id!r}")
     case = found.items[0]
     after = GateCaseFilter(change=case.change, cursor=str(case.position), limit=1)
-    episodes = [
-        await _unless_deleted(get_episode(episode_id, backend)) if episode_id else None
-        for episode_id in (case.baseline_episode_id, case.candidate_episode_id)
-    ]
+    episodes = await _episodes_of(case, backend)
     shared, rest = side_by_side(*(moves_of(episode) if episode else [] for episode in episodes))
     end = query.cursor + ROWS
     return render(
@@ -85,6 +88,13 @@ async def pair_page(gate_id: str, request: Request, backend: ReadyBackend) -> Re
         rows=rest[query.cursor : end],
         next_cursor=end if end < len(rest) else None,
     )
+
+
+async def _episodes_of(case: GateCase, backend: Backend) -> list[Episode | None]:
+    return [
+        await _unless_deleted(get_episode(episode_id, backend)) if episode_id else None
+        for episode_id in (case.baseline_episode_id, case.candidate_episode_id)
+    ]
 
 
 def _most_telling(gate: Gate) -> Change | Literal["all"]:

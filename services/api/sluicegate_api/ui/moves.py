@@ -106,8 +106,11 @@ class Move:
             return []
         if not (isinstance(seen, dict) and isinstance(self.seen_before, dict)):
             return [] if same_json(seen, self.seen_before) else [Difference("", "added", after=seen)]
-        sides = ({k: v for k, v in side.items() if k not in _ENVELOPE} for side in (self.seen_before, seen))
-        return list(differences(next(sides), next(sides)))
+        old, new = (
+            {k: v for k, v in side.items() if k not in _ENVELOPE} for side in (self.seen_before, seen)
+        )
+        error = self.step.error  # It is shown by itself.
+        return [change for change in differences(old, new) if error is None or change.after != error]
 
     @property
     def key(self) -> str:

@@ -14,13 +14,16 @@ class Axis:
     ticks: Sequence[float]
 
     def at(self, value: float) -> float:
-        """A value beyond the axis is drawn at its edge."""
-        return round(100 * min(max((value - self.start) / (self.end - self.start), 0), 1), 2)
+        return round(100 * max((value - self.start) / (self.end - self.start), 0), 2)
 
 
 SCORE_AXIS = Axis(0, 1, (0, 0.2, 0.4, 0.6, 0.8, 1))
-EVIDENCE_AXIS = Axis(1.3, -1.1, ())
-"""From the top down. A test decides at 1."""
+_EVIDENCE_AXIS = Axis(1.3, -0.8, ())
+
+
+def evidence_depth(evidence: float) -> float:
+    """From the top. A losing test falls without limit, so below 0 the scale is squeezed."""
+    return _EVIDENCE_AXIS.at(evidence if evidence >= 0 else evidence / (1 + evidence / _EVIDENCE_AXIS.end))
 
 
 def delta_axis(signals: Sequence[SignalResult]) -> Axis:

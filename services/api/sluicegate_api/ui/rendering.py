@@ -53,9 +53,8 @@ _TEMPLATES.globals |= {"plots": plots, "static_version": STATIC_VERSION}
 def render(request: Request, template: str, *, status: int = 200, **values: Any) -> HTMLResponse:
     def link(**changes: Any) -> str:
         """This page with some parameters changed, from its first rows on. `None` drops one."""
-        wanted = {**request.query_params, "cursor": None, **changes}
-        query = urlencode({name: value for name, value in wanted.items() if value not in (None, "")})
-        return f"?{query}"
+        kept = [item for item in request.query_params.multi_items() if item[0] not in ("cursor", *changes)]
+        return "?" + urlencode([(name, value) for name, value in (*kept, *changes.items()) if value])
 
     page = _TEMPLATES.get_template(f"{template}.html").render(
         given=request.query_params, link=link, has_keys=has_keys(request), **values

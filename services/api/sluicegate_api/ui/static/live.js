@@ -12,7 +12,7 @@ let paused = false;
 function patch(node, wanted) {
   if (node.nodeType !== Node.ELEMENT_NODE) {
     if (node.data !== wanted.data) node.data = wanted.data;
-  } else if (!node.isEqualNode(wanted) && !(node.matches("form") && node.contains(document.activeElement))) {
+  } else if (!node.isEqualNode(wanted)) {
     patchAttributes(node, wanted);
     patchChildren(node, wanted);
   }
