@@ -58,6 +58,8 @@ class Database:
         )
         prepare = _prepare_sqlite if self.is_sqlite else partial(_prepare_postgresql, stall_seconds)
         event.listen(self.engine.sync_engine, "connect", prepare)
+        if not self.is_sqlite:
+            event.listen(self.engine.sync_engine, "checkout", _refuse_if_closed)
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[Session]:
@@ -132,6 +134,12 @@ def _prepare_postgresql(stall_seconds: float, connection: Any, _record: object) 
         "SET enable_seqscan = off; SET jit = off"
     )
     connection.run_async(lambda driver: driver.execute(settings))
+
+
+def _refuse_if_closed(connection: Any, _record: object, _proxy: object) -> None:
+    """The pool then connects again, so the first requests after a restart don't fail. It costs no query."""
+    if connection.driver_connection.is_closed():
+        raise exc.DisconnectionError
 
 
 def _prepare_sqlite(connection: Any, _record: object) -> None:
