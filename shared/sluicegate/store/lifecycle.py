@@ -1,6 +1,6 @@
-"""How runs and gates end, and start again. Locks go in one order: gate, run, episodes by id."""
+"""How runs and gates end, and start again. Locks go in one order: gate, runs by id, episodes by id."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, Literal, TypeVar
 
 from sqlalchemy import func, update
@@ -67,8 +67,7 @@ async def end_gate(session: Session, gate: GateRow, status: str, cause: str | No
     gate.status, gate.error, gate.finished_at = status, cause, now()
     gate.verdict = (gate.decision or {})["verdict"] if status == "completed" else None
     why = {"completed": "reached its verdict", "failed": "failed", "cancelled": "was cancelled"}[status]
-    driven = select(RunRow).where(RunRow.lane_id == gate.id, col(RunRow.status).in_(ACTIVE))
-    for run in (await session.exec(driven.order_by(col(RunRow.id)).with_for_update(key_share=True))).all():
+    for run in await _lock_driven_runs(session, gate.id):
         run.stopped_by_gate = True
         await end_run(session, run, "cancelled", f"stopped early: gate {gate.id} {why}")
     await fold_tally(session, gate.id)
@@ -91,9 +90,13 @@ async def halt_run(
     gate = (
         await session.get(GateRow, lane_id, with_for_update={"key_share": True}) if is_gate(lane_id) else None
     )
+    driven = await _lock_driven_runs(session, lane_id)
     run = await fetch(session, RunRow, run_id, lock=True)
     if run.status not in ACTIVE or epoch not in (None, run.epoch):
         return
+    # What follows moves them out of order, which would deadlock with a writer that holds some.
+    for each in driven:
+        await _lock_episodes(session, EpisodeRow.run_id == each.id, col(EpisodeRow.status).in_(UNFINISHED))
     if culprit_id is not None:
         only = col(EpisodeRow.id) == culprit_id
         await _move_episodes(
@@ -137,14 +140,24 @@ async def error_causes(session: Session, run_id: str) -> dict[str, int]:
     return {error or "unknown": count for error, count in await session.exec(query.limit(10))}
 
 
+async def _lock_driven_runs(session: Session, lane_id: str) -> Sequence[RunRow]:
+    driven = select(RunRow).where(RunRow.lane_id == lane_id, col(RunRow.status).in_(ACTIVE))
+    locking = driven.order_by(col(RunRow.id)).with_for_update(key_share=True)
+    return (await session.exec(locking.execution_options(populate_existing=True))).all()
+
+
+async def _lock_episodes(session: Session, *chosen: Any) -> None:
+    locked = select(EpisodeRow.id).where(*chosen).order_by(col(EpisodeRow.id)).with_for_update(key_share=True)
+    await session.exec(select(func.count()).select_from(locked.subquery()))
+
+
 async def _move_episodes(
     session: Session, run_id: str, statuses: Collection[str], *conditions: Any, **values: Any
 ) -> int:
     """Give a new status to the episodes in `statuses`, and keep the tally true."""
     chosen: tuple[Any, ...] = (EpisodeRow.run_id == run_id, col(EpisodeRow.status).in_(statuses), *conditions)
     # Once all are locked, no writer can move one from a status that is still to come to one already done.
-    locked = select(EpisodeRow.id).where(*chosen).order_by(col(EpisodeRow.id)).with_for_update(key_share=True)
-    await session.exec(select(func.count()).select_from(locked.subquery()))
+    await _lock_episodes(session, *chosen)
     moved = {}
     for status in statuses:
         change = update(EpisodeRow).where(*chosen, col(EpisodeRow.status) == status).values(**values)
