@@ -18,7 +18,8 @@ async def backlog(session: Session) -> int:
     lanes: dict[str, list[RunRow]] = defaultdict(list)
     for run in runs:
         lanes[run.lane_id].append(run)
-    total = 0
+    # Ending a run or reaching a verdict takes a worker too, so a fleet mustn't scale to zero before that.
+    total = len(gates.keys() - lanes.keys())
     for lane_id, driven in lanes.items():
         gate = gates.get(lane_id)
         concurrency = (gate or driven[0]).spec["limits"]["concurrency"]
@@ -28,5 +29,5 @@ async def backlog(session: Session) -> int:
             read = (gate.decision or {}).get("cases_used", 0)
             ahead = pairs_ahead(Policy.model_validate(gate.policy), read, concurrency, per_pair)
             bounds.append(ahead and ahead * per_pair)
-        total += min(bound for bound in bounds if bound is not None)
+        total += max(1, min(bound for bound in bounds if bound is not None))
     return total
