@@ -2,6 +2,7 @@
 --   ready:LANE  sorted set of jobs by priority      leases  sorted set of jobs by expiry
 --   lanes       lanes that can be served, in turn   owners  job -> worker
 --   leased, caps, served: lane -> number            dirty   lanes that the coordinator should look at
+--   heard       when a worker last called           truce   until when no lease expires
 
 local P = KEYS[1]
 local time = redis.call('TIME')
@@ -49,18 +50,33 @@ local function settle()
   end
 end
 
-local function claim(owner, seconds, wanted, passing_over)
+-- If no worker has called for a while, Redis itself may have been away. They get time to renew.
+local function expire(seconds)
+  local clock = string.format('%.3f', now)
+  local heard = tonumber(redis.call('GETSET', P .. 'heard', clock) or now)
+  if now - heard > seconds / 2 then
+    redis.call('SET', P .. 'truce', string.format('%.3f', now + seconds / 2))
+  end
+  local expired = redis.call('ZRANGEBYSCORE', P .. 'leases', 0, clock, 'LIMIT', 0, 1000)
+  if #expired > 0 and now >= tonumber(redis.call('GET', P .. 'truce') or 0) then
+    for _, job in ipairs(expired) do release(job, true) end
+  end
+end
+
+local function claim(owner, seconds, wanted, at_most)
   local claimed, skip = {}, 0
   while #claimed < wanted do
     local lane = redis.call('ZRANGE', P .. 'lanes', skip, skip)[1]
     if not lane then break end
-    if passing_over[lane] then
+    if at_most[lane] == 0 then
       skip = skip + 1
     else
       local share = redis.call('ZCARD', P .. 'lanes') == 1 and wanted - #claimed or 1
       local cap = number('caps', lane)
       if cap > 0 then share = math.min(share, cap - number('leased', lane)) end
+      share = math.min(share, at_most[lane] or share)
       if share > 0 then
+        if at_most[lane] then at_most[lane] = at_most[lane] - share end
         for _, job in ipairs(redis.call('ZRANGE', P .. 'ready:' .. lane, 0, share - 1)) do
           redis.call('ZREM', P .. 'ready:' .. lane, job)
           lease(job, owner, seconds)
@@ -92,17 +108,15 @@ function operations.exchange()
   local last_done = 6 + tonumber(ARGV[5])
   local last_job = last_done + tonumber(ARGV[6])
   for i = 7, last_job do
-    if redis.call('HGET', P .. 'owners', ARGV[i]) == owner then release(ARGV[i], i > last_done) end
+    local holder = redis.call('HGET', P .. 'owners', ARGV[i])
+    if holder == owner or holder == '' then release(ARGV[i], i > last_done) end
   end
-  local expiry = string.format('%.3f', now)
-  for _, job in ipairs(redis.call('ZRANGEBYSCORE', P .. 'leases', 0, expiry, 'LIMIT', 0, 1000)) do
-    release(job, true)
-  end
+  expire(seconds)
   settle()
   touched = {}
-  local passing_over = {}
-  for i = last_job + 1, #ARGV do passing_over[ARGV[i]] = true end
-  return claim(owner, seconds, wanted, passing_over)
+  local at_most = {}
+  for i = last_job + 1, #ARGV, 2 do at_most[ARGV[i]] = tonumber(ARGV[i + 1]) end
+  return claim(owner, seconds, wanted, at_most)
 end
 
 function operations.renew()
@@ -120,12 +134,15 @@ end
 
 function operations.hold()
   for i = 3, #ARGV do
-    if redis.call('HEXISTS', P .. 'owners', ARGV[i]) == 0 then lease(ARGV[i], '', tonumber(ARGV[2])) end
+    local job = ARGV[i]
+    local waits = redis.call('ZSCORE', P .. 'ready:' .. lane_of(job), job)
+    if not waits and redis.call('HEXISTS', P .. 'owners', job) == 0 then lease(job, '', tonumber(ARGV[2])) end
   end
 end
 
 function operations.depth()
-  return {redis.call('ZCARD', P .. 'ready:' .. ARGV[2]), number('leased', ARGV[2])}
+  local cap = tonumber(redis.call('HGET', P .. 'caps', ARGV[2]) or -1)
+  return {redis.call('ZCARD', P .. 'ready:' .. ARGV[2]), number('leased', ARGV[2]), cap}
 end
 
 function operations.drop()

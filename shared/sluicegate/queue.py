@@ -3,7 +3,7 @@
 A lane is a run, or a gate with the runs that it drives. All of this can be rebuilt from SQL.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from importlib.resources import files
 from typing import Any, NamedTuple
 
@@ -29,6 +29,8 @@ class Job(NamedTuple):
 class Depth(NamedTuple):
     ready: int
     leased: int
+    cap: int
+    """The most that may be leased: 0 for no limit, and -1 if Redis doesn't know the lane."""
 
 
 def connect_redis(url: str) -> ArqRedis:
@@ -59,12 +61,13 @@ class Queue:
         done: Collection[Job] = (),
         handed_back: Collection[Job] = (),
         wanted: int = 0,
-        passing_over: Collection[str] = (),
+        at_most: Mapping[str, int] | None = None,
     ) -> list[Job]:
-        """Give up leases and claim new ones, from the lanes that hold the fewest."""
+        """Give up leases and claim new ones, from the lanes that hold the fewest. `at_most` is by lane."""
         counts = (wanted, len(done), len(handed_back))
         jobs = (job.encode() for job in (*done, *handed_back))
-        return _jobs(await self._call("exchange", owner, lease_seconds, *counts, *jobs, *passing_over))
+        bounds: list[str | int] = [part for lane, most in (at_most or {}).items() for part in (lane, most)]
+        return _jobs(await self._call("exchange", owner, lease_seconds, *counts, *jobs, *bounds))
 
     async def renew(self, owner: str, lease_seconds: float, jobs: Collection[Job]) -> list[Job]:
         """Extend leases, taking again any that Redis forgot. Returns the jobs that others now hold."""

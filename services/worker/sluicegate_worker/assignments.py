@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+import structlog
 from pydantic import ValidationError
 
 from sluicegate.config import Config
@@ -15,9 +16,9 @@ from sluicegate.registry import Registry
 from sluicegate.scoring_plan import judge_agents
 from sluicegate.specs.problems import invalid_input
 from sluicegate.specs.requests import RunSpec, SpendingLimits
-from sluicegate.store.database import Database
+from sluicegate.store.database import Database, Session
 from sluicegate.store.ids import is_gate
-from sluicegate.store.lanes import run_states
+from sluicegate.store.lanes import RunState, gate_state, run_states
 from sluicegate.store.lifecycle import fetch, halt_run
 from sluicegate.store.tables import ACTIVE, GateRow, RunRow
 from sluicegate.telemetry.spans import ONE_TRACE_EPISODES
@@ -25,6 +26,8 @@ from sluicegate_worker.budget import Budget
 from sluicegate_worker.dialogue import Dialogue
 from sluicegate_worker.sessions.types import Opening
 from sluicegate_worker.slots import Slot
+
+log = structlog.get_logger(__name__)
 
 Result = TypeVar("Result")
 
@@ -39,6 +42,13 @@ async def once_available(action: Callable[[], Awaitable[Result]]) -> Result:
         with contextlib.suppress(Unavailable):
             return await action()
         await asyncio.sleep(0.5)
+
+
+async def _was_cancelled(session: Session, run: RunState) -> bool:
+    """On request, that is. A gate that decides or fails lets the calls in flight finish, for later use."""
+    if run.status != "cancelled":
+        return False
+    return not run.stopped_by_gate or (await gate_state(session, run.lane_id))[0] == "cancelled"
 
 
 class Assignment:
@@ -105,10 +115,11 @@ class Assignments:
     async def _check(self, held: list[Assignment]) -> None:
         async with self._database.read() as session:
             states = await run_states(session, {assignment.run.id for assignment in held})
+            spared = {state.id for state in states.values() if not await _was_cancelled(session, state)}
         for assignment in held:
             state = states.get(assignment.run.id)
             if state is None or state.status not in ACTIVE or state.epoch != assignment.run.epoch:
-                self._stop(assignment, cancelled=state is None or state.status == "cancelled")
+                self._stop(assignment, cancelled=assignment.run.id not in spared)
             elif not assignment.slots:
                 self._forget(assignment)
 
@@ -140,8 +151,13 @@ class Assignments:
             return Assignment(run, driver, self._database, self._registry, self._config)
         except (InvalidInput, ValidationError) as error:
             cause = invalid_input(error) if isinstance(error, ValidationError) else error
-            await self._fail(run, f"a worker isn't set up as the API is: {cause}", None)
-            return None
+            problem = f"a worker isn't set up as the API is: {cause}"
+        except Exception as error:
+            # No episode has begun, so no count of crashes would ever end the run.
+            log.exception("a run can't be played", run_id=run.id)
+            problem = f"unexpected {type(error).__name__}; see the worker's log"
+        await self._fail(run, problem, None)
+        return None
 
     async def _fail(self, run: RunRow, cause: str, culprit_id: str | None) -> None:
         with contextlib.suppress(NotFound):

@@ -1,7 +1,5 @@
 """The job that a worker runs: take an episode over, make an attempt, and store whatever came of it."""
 
-import asyncio
-
 import structlog
 from structlog.contextvars import bind_contextvars
 
@@ -82,10 +80,9 @@ class Player:
             attempt = Attempt(equipment, assignment, job, begun, journal, slot)
             if begun.crashes:
                 attempt.rollout.on_new_turn = lambda: self._got_further(job, attempt, journal)
-            ending, fatal = await attempt.finish()
-        except (Interrupted, asyncio.CancelledError):
-            if slot.lease_lost:
-                return "fenced"
+            with slot.abortable():
+                ending, fatal = await attempt.finish()
+        except Interrupted:
             ending = Ending("pending")
         except Unusable as error:
             ending, fatal = Ending("pending"), error

@@ -69,7 +69,7 @@ class Rollout:
             if number < len(stored):
                 stop = await self._replay(session, dialogue, stored[number])
                 continue
-            if number:
+            if number or self.started_over:
                 await self._journal.save()
             reply = await self._calls.ask_agent(dialogue.request(self._messages))
             self._slot.restarts_if_handed_back = not session.replayable

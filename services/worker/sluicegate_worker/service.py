@@ -13,7 +13,7 @@ from sluicegate.store.writer import GroupWriter
 from sluicegate.telemetry.metrics import IN_FLIGHT
 from sluicegate_worker.assignments import Assignments
 from sluicegate_worker.attempt import Equipment
-from sluicegate_worker.leased_worker import LeasedWorker
+from sluicegate_worker.leased_worker import LeasedWorker, cancel_all
 from sluicegate_worker.models.gateway import Models
 from sluicegate_worker.player import Player
 from sluicegate_worker.sessions.factory import Sessions
@@ -47,8 +47,7 @@ class WorkerService:
     def stop(self, drain_seconds: float | None = None) -> None:
         """Make `run` drain and return. Called a second time, it gives up the calls in flight."""
         if self._stopping.is_set():
-            for slot in self._worker.slots.values():
-                slot.abort()
+            self._worker.abort()
         if drain_seconds is not None:
             self._drain_seconds = drain_seconds
         self._stopping.set()
@@ -98,5 +97,4 @@ class WorkerService:
             await self._stopping.wait()
             log.info("draining", episodes=len(worker.slots))
             await worker.drain(self._drain_seconds)
-            for task in tasks:
-                task.cancel()
+            await cancel_all(tasks)

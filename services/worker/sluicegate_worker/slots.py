@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import time
+from collections.abc import Iterator
 
 from sluicegate_worker.models.types import Interrupted
 
@@ -12,9 +13,9 @@ _STALLED_SECONDS = 5.0
 
 class Slot:
     def __init__(self) -> None:
-        self.task: asyncio.Task[None] | None = None
         self.restarts_if_handed_back = False
-        self.lease_lost = False
+        self._abortable: asyncio.Task[object] | None = None
+        self._aborted = False
         self._interrupted = False
         self._draining = False
         self._sleepers: set[asyncio.Future[None]] = set()
@@ -52,8 +53,25 @@ class Slot:
     def abort(self) -> None:
         """Stop now, and give up the call in flight."""
         self._interrupted = True
-        if self.task is not None and not self.task.cancelling():
-            self.task.cancel()
+        if self._abortable is not None and not self._aborted:
+            self._aborted = True
+            self._abortable.cancel()
+
+    @contextlib.contextmanager
+    def abortable(self) -> Iterator[None]:
+        """The only part that `abort` cuts short, with `Interrupted`. What was played is stored after it."""
+        if self._must_stop():
+            raise Interrupted
+        task = self._abortable = asyncio.current_task()
+        assert task is not None
+        try:
+            yield
+        except asyncio.CancelledError:
+            if self._aborted and task.uncancel() == 0:
+                raise Interrupted from None
+            raise
+        finally:
+            self._abortable = None
 
     def _must_stop(self) -> bool:
         return self._interrupted or (self._draining and not self.restarts_if_handed_back)

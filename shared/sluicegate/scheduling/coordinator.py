@@ -45,6 +45,9 @@ class Coordinator:
             await self._queue.notify(lane_id)
         except Unavailable as error:
             log.warning("stored, and to be queued later", lane_id=lane_id, cause=str(error))
+        except Exception:
+            # The lane is committed, so its caller must not be told to send it again.
+            log.exception("stored, and to be queued later", lane_id=lane_id)
 
     async def notify(self, lane_id: str) -> None:
         with contextlib.suppress(Unavailable):
@@ -95,6 +98,7 @@ class Coordinator:
         try:
             progress = await feed.advance(heal=heal)
         except Unavailable:
+            self._due[lane_id] = True
             raise
         except Exception:
             # One lane's fault must not stop the others. The next sweep starts it afresh.

@@ -9,7 +9,7 @@ from enum import Enum, auto
 
 from sluicegate.queue import Depth, Job, Queue
 from sluicegate.store.database import Database
-from sluicegate.store.lanes import RunState, episodes_with_status
+from sluicegate.store.lanes import RunState, episodes_with_status, lane_concurrency
 from sluicegate.store.lifecycle import mark_running, settle_run
 from sluicegate.store.tallies import Tally, fold_tally
 
@@ -32,6 +32,7 @@ class Feed(ABC):
         self._database = database
         self._queue = queue
         self._orphan_seconds = orphan_seconds
+        self._concurrency: int | None = None
 
     @abstractmethod
     async def advance(self, *, heal: bool) -> Progress:
@@ -55,7 +56,9 @@ class Feed(ABC):
         if depth.leased and any(run.status == "queued" for run in runs):
             async with self._database.write() as session:
                 await mark_running(session, self.lane_id)
-        if heal and sum(tallies[run.id]["running"] for run in runs) > depth.leased:
+        # After Redis has lost the lane, what is still running must count before anything more is offered.
+        check = heal or depth.cap < 0
+        if check and sum(tallies[run.id]["running"] for run in runs) > depth.leased:
             async with self._database.read() as session:
                 running = [
                     Job(self.lane_id, run.id, episode_id)
@@ -63,4 +66,9 @@ class Feed(ABC):
                     for _, episode_id in await episodes_with_status(session, run.id, "running")
                 ]
             await self._queue.hold_for_owners(self._orphan_seconds, running)
+        if check:
+            async with self._database.read() as session:
+                self._concurrency = await lane_concurrency(session, self.lane_id)
+            if depth.cap != (self._concurrency or 0):
+                await self._queue.offer(self.lane_id, self._concurrency, ())
         return depth

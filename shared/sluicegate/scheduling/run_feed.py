@@ -3,14 +3,11 @@
 from sluicegate.queue import Job
 from sluicegate.scheduling.feed import WINDOW, Feed, Progress
 from sluicegate.store.lanes import episodes_with_status, run_states
-from sluicegate.store.lifecycle import fetch
-from sluicegate.store.tables import RunRow
 from sluicegate.store.tallies import read_tallies
 
 
 class RunFeed(Feed):
     _epoch: int | None = None
-    _concurrency: int | None = None
     _offered = -1
 
     async def advance(self, *, heal: bool) -> Progress:
@@ -19,9 +16,7 @@ class RunFeed(Feed):
             if run is None or not run.is_driven_by(self.lane_id):
                 return Progress.ENDED
             if run.epoch != self._epoch:
-                limits = (await fetch(session, RunRow, run.id)).spec["limits"]
-                self._epoch, self._concurrency, self._offered = run.epoch, limits["concurrency"], -1
-                heal = True
+                self._epoch, self._offered, heal = run.epoch, -1, True
             tallies = await read_tallies(session, [run.id])
         await self._keep_books([run], tallies)
         if not tallies[run.id].unfinished:

@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, select, update
 
 from sluicegate.core.values import JsonObject
 from sluicegate.store.database import Session, among
+from sluicegate.store.ids import is_gate
 from sluicegate.store.tables import ACTIVE, EpisodeRow, GateCaseRow, GateRow, RunRow, table_of
 
 _runs, _gates, _episodes = table_of(RunRow), table_of(GateRow), table_of(EpisodeRow)
@@ -57,6 +58,12 @@ async def gate_state(session: Session, gate_id: str) -> tuple[str, int]:
     """Its status and epoch. One that was deleted reads as cancelled."""
     rows = await _rows(session, select(_gates.c.status, _gates.c.epoch).where(_gates.c.id == gate_id))
     return (rows[0].status, rows[0].epoch) if rows else ("cancelled", -1)
+
+
+async def lane_concurrency(session: Session, lane_id: str) -> int | None:
+    table = _gates if is_gate(lane_id) else _runs
+    rows = await _rows(session, select(table.c.spec).where(table.c.id == lane_id))
+    return rows[0].spec["limits"]["concurrency"] if rows else None
 
 
 async def episodes_with_status(
