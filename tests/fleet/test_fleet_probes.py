@@ -1,0 +1,72 @@
+"""What a process says about itself when it can't work."""
+
+import asyncio
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+from arq.connections import ArqRedis
+
+from sluicegate.backend import build_backend
+from sluicegate.settings import Settings
+from sluicegate.store.database import Database
+from sluicegate_worker import service
+from sluicegate_worker.probes import serving_probes
+from tests.fleet.rig import frozen
+from tests.support.cluster import Api, Cluster, classic_cases
+from tests.support.processes import wait_until
+from tests.support.services import Redis
+
+
+def test_processes_wait_unready_for_a_database_that_they_know(fleet):
+    url = f"{fleet.postgres.url}_later"
+    with Redis() as redis_server, Cluster(fleet.database_url, redis_server.url) as cluster:
+
+        def start(command):
+            return cluster.start(command, probe="/healthz", SLUICEGATE_DATABASE_URL=url)
+
+        def both_say(cause):
+            for process in processes:
+                wait_until(
+                    lambda process=process: cause in httpx.get(process.url + "/readyz", trust_env=False).text
+                )
+                assert httpx.get(process.url + "/readyz", trust_env=False).status_code == 503
+                assert cause in process.log
+
+        with ThreadPoolExecutor() as pool:
+            processes = list(pool.map(start, ("api", "worker")))
+        both_say("can't be used")
+        fleet.sql("CREATE DATABASE postgres_later")
+        both_say("no tables yet; run `sluicegate migrate`")
+        fleet.sql("CREATE TABLE alembic_version AS SELECT '9999'::varchar(32) AS version_num", url=url)
+        both_say("upgrade sluicegate")
+        with Api(processes[0].url) as api:
+            assert api.post("/runs", json={"agent": "scripted/careful"}).status_code == 503
+            fleet.sql("DROP TABLE alembic_version", url=url)
+            with Cluster(url, redis_server.url):
+                assert api.run(agent="scripted/careful", cases=classic_cases(1))["status"] == "completed"
+
+
+async def test_liveness_follows_the_poll_loop(fleet, monkeypatch):
+    monkeypatch.setattr(service, "_SILENT_POLL_SECONDS", 1)
+
+    async def answers(status):
+        async with asyncio.timeout(30), httpx.AsyncClient(trust_env=False) as client:
+            while (reply := await client.get(f"http://127.0.0.1:{port}/healthz")).status_code != status:
+                await asyncio.sleep(0.05)
+        return reply.json()
+
+    with Redis() as redis_server, socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        # Without the usual timeouts, a frozen Redis stops the poll loop and nothing else.
+        backend = build_backend(Settings(), Database(fleet.database_url), ArqRedis.from_url(redis_server.url))
+        worker = service.WorkerService(backend, concurrency=1)
+        async with serving_probes(worker, listener):
+            running = asyncio.create_task(worker.run())
+            await answers(200)
+            with frozen(redis_server):
+                assert (await answers(503))["detail"] == "the poll loop has stopped"
+            await answers(200)
+            worker.stop()
+            await running
+        await backend.close()

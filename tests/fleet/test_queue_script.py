@@ -1,0 +1,156 @@
+"""The queue's script, on Redis and on the fakeredis of embedded mode."""
+
+import asyncio
+from collections import Counter
+
+import pytest
+from arq.connections import ArqRedis
+from fakeredis import FakeAsyncRedis, FakeServer
+
+from sluicegate.core.errors import Unavailable
+from sluicegate.queue import Depth, Job, Queue, connect_redis
+from tests.support.processes import free_port
+
+LONG = 600
+
+
+@pytest.fixture(params=["redis", "fakeredis"])
+async def queue(request):
+    if request.param == "redis":
+        redis = connect_redis(request.getfixturevalue("redis_url"))
+    else:
+        redis = ArqRedis(FakeAsyncRedis(server=FakeServer()).connection_pool)
+    yield Queue(redis)
+    await redis.aclose(close_connection_pool=True)
+
+
+def jobs_of(lane, count):
+    return [Job(lane, "run", f"{lane}{n}") for n in range(count)]
+
+
+async def offered(queue, lane, count, concurrency=None):
+    jobs = jobs_of(lane, count)
+    await queue.offer(lane, concurrency, enumerate(jobs))
+    return jobs
+
+
+def lanes(jobs):
+    return Counter(job.lane_id for job in jobs)
+
+
+async def test_jobs_come_in_order_and_once_however_often_they_are_offered(queue):
+    jobs = await offered(queue, "a", 12)
+    assert await queue.exchange("w1", LONG, wanted=5) == jobs[:5]
+    await offered(queue, "a", 12)
+    assert await queue.exchange("w2", LONG, wanted=50) == jobs[5:]
+    assert await queue.depth("a") == Depth(ready=0, leased=12, cap=0)
+
+
+async def test_the_lane_with_the_fewest_leases_goes_first(queue):
+    await offered(queue, "big", 50)
+    await queue.exchange("w", LONG, wanted=6)
+    await offered(queue, "new", 50)
+    assert lanes(await queue.exchange("w", LONG, wanted=10)) == {"new": 8, "big": 2}
+
+
+async def test_lanes_take_turns_at_a_single_slot(queue):
+    for lane in "abc":
+        await offered(queue, lane, 5)
+    held, served = [], []
+    for _ in range(6):
+        held = await queue.exchange("w", LONG, done=held, wanted=1)
+        served += held
+    assert lanes(served) == {"a": 2, "b": 2, "c": 2}
+
+
+async def test_a_lanes_concurrency_holds_across_workers(queue):
+    jobs = await offered(queue, "a", 10, concurrency=3)
+    assert await queue.exchange("w1", LONG, wanted=2) == jobs[:2]
+    assert await queue.exchange("w2", LONG, wanted=9) == jobs[2:3]
+    assert await queue.exchange("w1", LONG, done=jobs[:1], wanted=9) == jobs[3:4]
+    await queue.offer("a", 1, ())
+    assert await queue.exchange("w1", LONG, done=[jobs[1], jobs[3]], wanted=9) == []
+
+
+async def test_a_worker_can_bound_what_it_takes_from_each_lane(queue):
+    for lane in "abc":
+        await offered(queue, lane, 10)
+    assert lanes(await queue.exchange("w", LONG, wanted=9, at_most={"a": 0, "b": 2})) == {"b": 2, "c": 7}
+    await queue.drop("a")
+    await queue.drop("c")
+    assert lanes(await queue.exchange("w", LONG, wanted=9, at_most={"b": 3})) == {"b": 3}
+
+
+async def test_only_the_owner_gives_a_job_up_and_a_handed_back_one_goes_first(queue):
+    jobs = await offered(queue, "a", 5)
+    await queue.exchange("w1", LONG, wanted=3)
+    assert await queue.exchange("w2", LONG, done=jobs[:1], handed_back=jobs[1:2], wanted=1) == jobs[3:4]
+    assert await queue.exchange("w1", LONG, handed_back=jobs[2:3], wanted=1) == jobs[2:3]
+    assert await queue.depth("a") == Depth(ready=1, leased=4, cap=0)
+
+
+async def test_an_expired_lease_goes_to_another_worker_and_its_old_owner_is_told(queue):
+    lost, renewed, _ = await offered(queue, "a", 3)
+    await queue.exchange("w1", 0.01, wanted=2)
+    await asyncio.sleep(0.02)
+    assert await queue.renew("w1", LONG, [renewed]) == []
+    assert await queue.exchange("w2", LONG, wanted=1) == [lost]
+    assert await queue.renew("w1", LONG, [lost, renewed]) == [lost]
+
+
+async def test_no_lease_expires_right_after_every_worker_was_silent(queue):
+    jobs = await offered(queue, "a", 2)
+    await queue.exchange("w1", 0.01, wanted=2)
+    await queue.redis.set("{sluicegate}:queue:heard", 0)
+    await asyncio.sleep(0.02)
+    assert await queue.exchange("w2", LONG, wanted=2) == []
+    assert await queue.renew("w1", LONG, jobs) == []
+
+
+async def test_jobs_that_redis_forgot_are_kept_for_their_workers(queue):
+    renewed, finished, orphan = jobs_of("a", 3)
+    assert await queue.depth("a") == Depth(ready=0, leased=0, cap=-1)
+    await queue.hold_for_owners(LONG, [renewed, finished])
+    await queue.hold_for_owners(0, [renewed, orphan])
+    await offered(queue, "a", 3)
+    assert await queue.renew("w1", LONG, [renewed]) == []
+    assert await queue.exchange("w2", LONG, wanted=3) == [orphan]
+    await queue.exchange("w1", LONG, done=[finished])
+    assert await queue.depth("a") == Depth(ready=0, leased=2, cap=0)
+
+
+async def test_a_dead_workers_job_is_not_held_back_a_second_time(queue):
+    jobs = await offered(queue, "a", 1)
+    await queue.exchange("dead", 0, wanted=1)
+    await queue.exchange("busy", LONG)
+    await queue.hold_for_owners(LONG, jobs)
+    assert await queue.exchange("busy", LONG, wanted=1) == jobs
+
+
+async def test_one_worker_leads_and_hears_which_lanes_changed(queue):
+    await queue.notify("a")
+    assert await queue.lead("w1", LONG) == (True, ["a"])
+    assert await queue.lead("w2", LONG) is None
+    await queue.resign("w2")
+    assert await queue.lead("w1", LONG) == (False, [])
+    await queue.resign("w1")
+    assert await queue.lead("w2", LONG) == (True, [])
+
+
+async def test_a_finished_lane_leaves_nothing_behind(queue):
+    await offered(queue, "a", 5, concurrency=2)
+    await queue.exchange("w", LONG, done=await queue.exchange("w", LONG, wanted=2))
+    await queue.lead("w", LONG)
+    await queue.drop("a")
+    assert {key.decode().rpartition(":")[2] for key in await queue.redis.keys()} == {
+        "turn",
+        "heard",
+        "leader",
+    }
+
+
+async def test_a_redis_that_is_down_is_unavailable():
+    redis = connect_redis(f"redis://127.0.0.1:{free_port()}")
+    with pytest.raises(Unavailable, match="Redis can't be used"):
+        await Queue(redis).notify("a")
+    await redis.aclose(close_connection_pool=True)
