@@ -29,16 +29,20 @@ def _pinned(value, name=None):
         return OWN_URL
     if name == "repeats" and isinstance(value, int | float) and 2 < value <= 10_000:
         return 2  # A million episodes are valid, but take a while to store.
+    if name == "older_than_days" and isinstance(value, int | float | str) and _is_within(value, 1):
+        return 1  # What is stored must last, or every later request would stop at a 404.
     return value
 
 
 @schemathesis.hook
 def before_call(_context, case, _kwargs):
     case.body = _pinned(case.body)
-    if isinstance(case.query, dict) and "wait" in case.query and _would_wait(case.query["wait"]):
+    if isinstance(case.query, dict) and _is_within(case.query.get("wait"), 60):
         case.query["wait"] = 0.01
-    for name in case.path_parameters or ():
-        if name in STORED and case.method != "DELETE" and _random.random() < 0.7:
+    for name, value in dict(case.path_parameters or {}).items():
+        if case.method == "DELETE":
+            case.path_parameters[name] = "missing" if value in STORED.get(name, ()) else value
+        elif name in STORED and _random.random() < 0.7:
             case.path_parameters[name] = _random.choice(STORED[name])
 
 
@@ -48,8 +52,8 @@ def after_call(_context, case, response):
         print(response.status_code, case.operation.label, file=replies)
 
 
-def _would_wait(value):
+def _is_within(value, highest):
     try:
-        return 0 < float(value[-1] if isinstance(value, list) else value) <= 60
+        return 0 <= float(value[-1] if isinstance(value, list) else value) <= highest
     except (TypeError, ValueError, IndexError, OverflowError):
         return False

@@ -20,7 +20,7 @@ from sluicegate.store.database import Database
 from sluicegate_api.access import check_binding
 from sluicegate_api.app import create_app
 from sluicegate_api.keys import PASS_SECONDS, Keys
-from tests.production.helpers import INSTANT_GATE, KEYS, READ_KEY, WRITE_KEY, client
+from tests.production.helpers import INSTANT_GATE, KEYS, READ_KEY, WRITE_KEY, client, log_lines
 from tests.support.cluster import Api
 
 RUN = {"agent": "scripted/careful"}
@@ -87,6 +87,15 @@ def test_a_stranger_is_refused_before_the_body_is_read(server):
     assert answer_to_head_alone(server, "POST /runs HTTP/1.1\r\nContent-Length: 1000") == 401
     assert answer_to_head_alone(server, "POST /ui/sign-in HTTP/1.1\r\nContent-Length: 1000000") == 413
     assert answer_to_head_alone(server, "POST /ui/sign-in HTTP/1.1\r\nTransfer-Encoding: chunked") == 411
+
+
+def test_a_caller_who_hangs_up_is_no_error(server):
+    head = f"POST /runs HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {WRITE_KEY}\r\nContent-Length: 9"
+    with socket.create_connection(("127.0.0.1", server.port)) as connection:
+        connection.sendall(f"{head}\r\n\r\n{{".encode())
+    with client(server) as api:
+        api.read("/runs")
+    assert [line for line in log_lines(server) if line["level"] == "error"] == []
 
 
 def test_the_keys_name_is_recorded(server, keyless):

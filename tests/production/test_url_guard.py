@@ -81,6 +81,7 @@ def test_allowed(url):
         "http://models.test?/team/a",
         "//models.test/team/a",
         "https://[::1]/",
+        pytest.param("http://models.test/team/a/" + "x" * 2000, id="too long"),
     ],
 )
 def test_refused(url):

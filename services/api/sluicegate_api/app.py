@@ -18,16 +18,19 @@ from sluicegate_api.urls import AllowedUrls
 from sluicegate_api.webhooks.courier import Courier
 
 
-def create_app(backend: Backend) -> FastAPI:
-    """Raises `InvalidInput` for keys, allowed URLs or webhooks that are malformed."""
+def create_app(backend: Backend, *, delivers_webhooks: bool = True) -> FastAPI:
+    """Raises `InvalidInput` for keys, allowed URLs or webhooks that are malformed.
+
+    A guest on a fleet's database must not deliver webhooks: it would use events up by its own config.
+    """
     AllowedUrls(backend.settings)
-    courier = Courier(backend)
+    delivering = Courier(backend).delivering if delivers_webhooks else contextlib.nullcontext
 
     @contextlib.asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         with contextlib.suppress(Unavailable):  # It says why, and stays unready.
             await backend.schema.check()
-        async with courier.delivering():
+        async with delivering():
             yield
 
     app = FastAPI(

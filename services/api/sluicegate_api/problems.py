@@ -4,19 +4,17 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any, get_args
 
-import structlog
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from sluicegate.core.errors import Conflict, InvalidInput, NotFound, SluicegateError, Unavailable
 from sluicegate.core.values import clean_text
 from sluicegate.resources import Problem
 from sluicegate.specs.problems import first_problem
-
-log = structlog.get_logger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
 _STATUSES = {InvalidInput: 422, NotFound: 404, Conflict: 409, Unavailable: 503}
@@ -53,6 +51,12 @@ def answer_errors_as_problems(app: FastAPI) -> None:
             f"there is no route {request.url.path}; /docs lists them" if error.status_code == 404 else None
         )
         return problem(error.status_code, detail or str(error.detail), headers=error.headers)
+
+    @app.exception_handler(ClientDisconnect)
+    async def hung_up(_request: Request, _error: ClientDisconnect) -> Response:
+        return problem(
+            400, "the body was cut off"
+        )  # Nobody reads it, but it keeps a traceback out of the log.
 
     @app.exception_handler(Exception)
     async def unexpected(_request: Request, error: Exception) -> Response:

@@ -19,6 +19,7 @@ _URL = re.compile(
     re.ASCII | re.IGNORECASE,
 )
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+_LONGEST_URL = 2000
 _VARIABLE = "SLUICEGATE_ALLOWED_URLS"
 
 
@@ -33,6 +34,8 @@ class Address:
 
 
 def address_of(url: str, field: str) -> Address:
+    if len(url) > _LONGEST_URL:
+        raise InvalidInput(f"is longer than {_LONGEST_URL:,} characters", field=field)
     parts = _URL.fullmatch(url)
     if parts is None or not 0 < int(parts["port"] or 1) < 2**16:
         raise InvalidInput(
