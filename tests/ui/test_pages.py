@@ -129,9 +129,7 @@ def test_every_link_leads_somewhere(site):
     links = set()
     for address in site.pages.values():
         assert (reply := site.api.get(address)).status_code == 200, address
-        found = [
-            html.unescape(link) for link in re.findall(r'href="([/?][^"#]*)', reply.text)
-        ]
+        found = [html.unescape(link) for link in re.findall(r'href="([/?][^"#]*)', reply.text)]
         whole = [link if link[0] == "/" else address.partition("?")[0] + link for link in found]
         links |= set(whole)
     one_of_each_kind = {re.sub(r"(run|gate|ep)_\w+|\d+", "", link): link for link in sorted(links)}
