@@ -1,0 +1,123 @@
+"""Runs each example by the command that it gives, with only its addresses changed."""
+
+import csv
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from threading import Thread
+
+import pytest
+import yaml
+
+from tests.support.cluster import SLUICEGATE, Process
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+CAPITALS = {row["question"]: row["answer"] for row in csv.DictReader((EXAMPLES / "data/capitals.csv").open())}
+
+
+class KnowsEverything(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        asked = request["messages"][-1]["content"]
+        if request["model"] == "my-judge":
+            text = json.dumps({"direct": {"reason": "It is.", "score": 5}})
+        else:
+            text = CAPITALS.get(asked) or ("APPROVE" if int(asked.split()[2]) <= 100 else "REJECT")
+        choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+        body = json.dumps({"choices": [choice], "usage": {"prompt_tokens": 9, "completion_tokens": 2}})
+        self.send_response_only(200)
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+
+class Listener(ThreadingHTTPServer):
+    request_queue_size = 256
+
+
+@pytest.fixture(scope="module")
+def model_url():
+    with Listener(("127.0.0.1", 0), KnowsEverything) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/v1"
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def server():
+    with Process("serve", env={}) as process:
+        yield process
+
+
+@pytest.fixture
+def shell(server, tmp_path):
+    def run(command, model_url="", environment_url=""):
+        shutil.copytree(EXAMPLES, tmp_path / "examples", dirs_exist_ok=True)
+        for spec in (tmp_path / "examples").glob("*.yaml"):
+            text = spec.read_text().replace("http://127.0.0.1:8080/v1", model_url)
+            spec.write_text(text.replace("http://127.0.0.1:8001", environment_url))
+        env = os.environ | {
+            "PATH": f"{Path(SLUICEGATE).parent}{os.pathsep}{os.environ['PATH']}",
+            "SLUICEGATE_URL": server.url,
+            "GITHUB_STEP_SUMMARY": "summary.md",
+        }
+        return subprocess.run(command, shell=True, cwd=tmp_path, env=env, capture_output=True, text=True)
+
+    return run
+
+
+def command_in(name):
+    return re.search(rf"sluicegate \w+ examples/{name}.*", (EXAMPLES / name).read_text())[0] + " --json"
+
+
+def test_the_index_lists_every_example():
+    listed = set(re.findall(r"\]\((.+?)\)", (EXAMPLES / "README.md").read_text()))
+    assert listed == {path.name for path in EXAMPLES.iterdir()} - {"README.md", "data", "__pycache__"}
+
+
+def test_the_run_scores_every_repeat(shell, model_url):
+    done = shell(command_in("run_questions.yaml"), model_url)
+    assert done.returncode == 0, done.stderr
+    task = json.loads(done.stdout)["scores"]["task"]
+    assert (task["mean"], task["count"], task["pass_hat_k"]["3"]) == (1, 120, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "cases"),
+    [
+        ("gate_models.yaml", "approve", 40),
+        ("gate_prompts.yaml", "approve", 40),
+        ("gate_audit_log.yaml", "approve", 36),
+        ("gate_results.yaml", "block", 60),
+    ],
+)
+def test_each_gate_reaches_its_verdict(shell, model_url, name, verdict, cases):
+    done = shell(command_in(name), model_url)
+    assert done.returncode == (verdict == "block"), done.stderr
+    gate = json.loads(done.stdout)
+    assert (gate["verdict"], gate["cases_total"]) == (verdict, cases)
+
+
+def test_the_openenv_gate_plays_our_own_server(shell, model_server):
+    with Process("env", "serve", "release", env={}, probe="/health") as environment:
+        done = shell(command_in("gate_openenv.yaml"), model_server.base_url, environment.url)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["signals"][0]["candidate"] == 1
+
+
+def test_the_python_program_keeps_the_old_agent(shell):
+    done = shell(f"{sys.executable} examples/gate_from_python.py scripted/hasty")
+    assert (done.returncode, done.stderr) == (1, "")
+    assert done.stdout.startswith("Blocked") and done.stdout.endswith("kept_old\n")
+
+
+def test_the_workflow_writes_both_reports(shell, model_url, tmp_path):
+    steps = yaml.safe_load((EXAMPLES / "github_workflow.yml").read_text())["jobs"]["gate"]["steps"]
+    done = shell(next(step["run"] for step in steps if step.get("name") == "Gate"), model_url)
+    assert done.returncode == 0, done.stderr
+    assert "Approved" in (tmp_path / "summary.md").read_text()
+    assert 'failures="0"' in (tmp_path / "gate.xml").read_text()
