@@ -17,6 +17,7 @@ from sluicegate_api.app import create_app
 from sluicegate_cli.folder import DataFolder
 from sluicegate_cli.servers.backends import folder_backend, shared_backend
 from sluicegate_cli.servers.hosting import run_loop
+from sluicegate_cli.terminal import err
 
 if TYPE_CHECKING:
     from sluicegate_worker.service import WorkerService
@@ -42,6 +43,8 @@ class InProcess:
     def __exit__(self, *exc_info: object) -> None:
         if not self._ended.done():
             self._loop.call_soon_threadsafe(self._closing.set)
+            if self._worker and concurrent.futures.wait([self._ended], timeout=2).not_done:
+                err.line("Storing the replies that are on their way. Ctrl-C gives them up.")
             self._ended.result()
 
     def start_worker(self, concurrency: int) -> None:
@@ -84,13 +87,14 @@ class InProcess:
         async with opened as self._backend:
             await self._backend.schema.check()
             configure_logs(asked_level or "ERROR")
-            self.app = create_app(self._backend)
+            # On a shared database, events are left to the API that has the operator's webhooks.
+            self.app = create_app(self._backend, delivers_webhooks=folder is not None)
             async with self.app.router.lifespan_context(self.app), asyncio.TaskGroup() as self._tasks:
                 self._loop = asyncio.get_running_loop()
                 self._started.set_result(None)
                 await self._closing.wait()
                 if self._worker:
-                    self._worker.stop(drain_seconds=0)
+                    self._worker.stop()
 
 
 class InProcessTransport(httpx.BaseTransport):
