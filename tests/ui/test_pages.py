@@ -128,7 +128,8 @@ def test_every_page_is_inert_and_fits_a_phone(page, site):
 def test_every_link_leads_somewhere(site):
     links = set()
     for address in site.pages.values():
-        assert (reply := site.api.get(address)).status_code == 200, address
+        reply = site.api.get(address)
+        assert reply.status_code == 200, address
         found = [html.unescape(link) for link in re.findall(r'href="([/?][^"#]*)', reply.text)]
         whole = [link if link[0] == "/" else address.partition("?")[0] + link for link in found]
         links |= set(whole)
