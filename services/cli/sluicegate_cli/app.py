@@ -10,6 +10,7 @@ from sluicegate.core.errors import InvalidInput
 from sluicegate_cli.exits import Exit
 from sluicegate_cli.terminal import out
 
+_HELP = ["--help", "-h"]
 _EXIT_CODES = (
     "Exit codes: 0 completed or approved, 1 blocked, 2 bad input, 3 inconclusive, 4 the work failed."
 )
@@ -53,8 +54,12 @@ def dispatch(arguments: Sequence[str]) -> int:
 def _invoke(app: typer.Typer, name: str, arguments: Sequence[str]) -> int:
     # Not `app()`, which has exit codes of its own: 1 for a broken pipe or an end of input.
     command = typer.main.get_command(app)
+    for each in (command, *getattr(command, "commands", {}).values()):
+        for parameter in each.get_params(typer.Context(each, help_option_names=_HELP)):
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""  # The help would say <bool>, as if it took a value.
     try:
-        with command.make_context(name, list(arguments), help_option_names=["--help", "-h"]) as context:
+        with command.make_context(name, list(arguments), help_option_names=_HELP) as context:
             return command.invoke(context) or Exit.OK
     except typer.Exit as stop:
         return stop.exit_code

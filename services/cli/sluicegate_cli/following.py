@@ -4,11 +4,12 @@ import signal
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Generic, TypeVar
 
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from sluicegate.core.errors import Unavailable
+from sluicegate.core.errors import SluicegateError, Unavailable
 from sluicegate.resources import Gate, Run
 from sluicegate_cli.options import DEFAULT_CONCURRENCY
 from sluicegate_cli.session import Session, command
@@ -51,6 +52,25 @@ def follow_gate(session: Session, start: Callable[[], Gate], warn: Warn) -> Gate
     )
 
 
+def close_progress(ended: Run | Gate, kind: str, *, as_json: bool) -> None:
+    if not as_json:
+        err.line()
+    elif ended.status != "completed":
+        err.line(f"{kind.capitalize()} {ended.id} stopped: {ended.error}")
+        err.line(f"To go on: {command(f'{kind}s', 'retry', ended.id)}")
+
+
+def mention_unfinished(session: Session) -> None:
+    """Someone who repeats a killed command would otherwise pay twice without knowing."""
+    if session.start_worker is None:
+        return
+    for kind, list_work in (("gate", session.client.list_gates), ("run", session.client.list_runs)):
+        for work in chain(list_work(status="running"), list_work(status="queued")):
+            retry = command(f"{kind}s", "retry", work.id)
+            err.line(f"An earlier command left a {kind} unfinished. To go on with that one: {retry}")
+            return
+
+
 class _Follower(Generic[Work]):
     def __init__(self, session: Session, kind: str, warn: Warn) -> None:
         self._session, self._kind, self._warn = session, kind, warn
@@ -83,6 +103,10 @@ class _Follower(Generic[Work]):
             if not work.ended:
                 err.line(f"Cancelling {self._kind} {work.id}.")
                 work = cancel(work.id)
+        if self._interrupted and work.status != "cancelled":
+            # Whoever pressed Ctrl-C doesn't want an approval acted on.
+            show = command(f"{self._kind}s", "show", work.id)
+            raise SluicegateError(f"interrupted, but the {self._kind} had ended; see `{show}`")
         self._warn(work.warnings)
         return work
 

@@ -8,13 +8,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from sluicegate.client import Client
-from sluicegate.core.errors import InvalidInput
+from sluicegate.core.errors import InvalidInput, unknown_name
 from sluicegate.core.gate.signals import TRAJECTORY, resolve_signals
 from sluicegate.core.policy import Policy
 from sluicegate.core.values import JsonObject
 from sluicegate.files.documents import read_document
 from sluicegate.files.options import ImportOptions
 from sluicegate.specs.problems import invalid_input
+from sluicegate.specs.requests import GateSpec, RunSpec, Workload
 from sluicegate_cli.flags import AgentFlags, CaseFlags, FileFlags, PolicyFlags, section
 from sluicegate_cli.options import flag_name, given, json_pairs
 from sluicegate_cli.terminal import err
@@ -44,7 +45,7 @@ class Draft:
     def set_agent(self, model: str | None, flags: AgentFlags) -> None:
         agent = _with_model(self.body.get("agent"), model)
         if agent is None:
-            raise InvalidInput("name the model with --model, or give a spec that has an `agent`")
+            raise self._missing("agent", "--model", RunSpec)
         self.body["agent"] = flags.over(agent, "agent") if isinstance(agent, dict) else agent
 
     def set_sides(self, sides: dict[str, tuple[str | None, str | None]], flags: AgentFlags) -> None:
@@ -91,12 +92,18 @@ class Draft:
         policy = section(self.body, "policy")
         policy.update(changes | given(min_cases=reading.min_cases, seed=reading.seed))
         if flags.signal:
-            policy["signals"] = [{"score": score} for score in flags.signal]
+            policy["signals"] = [each for score in flags.signal for each in _signals_for(score, policy)]
         if drops := given(tolerance=flags.tolerance, margin=flags.margin):
             signals = policy.get("signals")
             signals = self._default_signals(client) if signals is None else signals
             if isinstance(signals, list):
                 policy["signals"] = [each | drops if isinstance(each, dict) else each for each in signals]
+
+    def _missing(self, field: str, flag: str, kind: type[Workload]) -> InvalidInput:
+        """A misspelt field is also a missing one, and the misspelling says more."""
+        if unknown := [name for name in self.body if name not in kind.model_fields]:
+            return InvalidInput(unknown_name("field", unknown[0], kind.model_fields), field=unknown[0])
+        return InvalidInput(f"is missing; set it with {flag}, or in a spec", field=field)
 
     def _default_signals(self, client: Client) -> list[JsonObject]:
         """Spelling out `task` alone would drop `trajectory`, which only the server knows to be there."""
@@ -118,7 +125,7 @@ class Draft:
             flagged, folder = _parse_side(named), Path()
             side = _with_model(side, named) if is_agent(side) and is_agent(flagged) else flagged
         if side is None:
-            raise InvalidInput(f"name the {role} with --{role}, or give a spec that has one")
+            raise self._missing(role, f"--{role}", GateSpec)
         if isinstance(side, dict) and isinstance(side.get("results"), str):
             from sluicegate.files.results import read_results
 
@@ -177,6 +184,13 @@ def import_options(flags: FileFlags) -> ImportOptions:
     except ValidationError as error:
         cause = invalid_input(error, model=ImportOptions)
         raise InvalidInput(cause.message, field=cause.field and flag_name(cause.field)) from None
+
+
+def _signals_for(score: str, policy: JsonObject) -> list[JsonObject]:
+    """What the spec says of that score, so that choosing a signal doesn't loosen it."""
+    listed = policy["signals"] if isinstance(policy.get("signals"), list) else []
+    found = [each for each in listed if isinstance(each, dict) and each.get("score") == score]
+    return [each | {"advisory": False} for each in found] or [{"score": score}]
 
 
 def _beside(folder: Path, name: str) -> Path:

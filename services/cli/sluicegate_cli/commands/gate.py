@@ -6,9 +6,9 @@ from sluicegate.resources import Gate
 from sluicegate_cli import flags
 from sluicegate_cli.commands.run import Spec
 from sluicegate_cli.exits import Exit
-from sluicegate_cli.following import Warnings, follow_gate
+from sluicegate_cli.following import Warnings, close_progress, follow_gate, mention_unfinished
 from sluicegate_cli.options import flag, with_groups
-from sluicegate_cli.session import Session, command, connect
+from sluicegate_cli.session import Session, connect
 from sluicegate_cli.shipping import Aftermath, ModelFile
 from sluicegate_cli.specs import Draft
 from sluicegate_cli.terminal import err, out, print_json
@@ -63,6 +63,7 @@ def gate(
         show_estimate(out if dry_run and not as_json else err, estimate)
         warn(estimate.warnings)
         if not dry_run:
+            mention_unfinished(session)
             ended = decide(session, body, lambda: session.client.create_gate(body), warn, as_json=as_json)
             return aftermath.conclude(session, ended, model_file, as_json=as_json)
     if as_json:
@@ -78,10 +79,7 @@ def decide(
     if session.start_worker:
         _resume_stored_runs(session, spec)
     ended = follow_gate(session, start, warn)
-    if not as_json:
-        err.line()
-    elif not ended.verdict:
-        err.line(f"The gate is {ended.status}. To go on: {command('gates', 'retry', ended.id)}")
+    close_progress(ended, "gate", as_json=as_json)
     return ended
 
 

@@ -7,9 +7,9 @@ from typer import Argument
 from sluicegate.resources import Run
 from sluicegate_cli import flags
 from sluicegate_cli.exits import Exit, exit_for_run
-from sluicegate_cli.following import Warnings, follow_run
+from sluicegate_cli.following import Warnings, close_progress, follow_run, mention_unfinished
 from sluicegate_cli.options import flag, with_groups
-from sluicegate_cli.session import Session, command, connect
+from sluicegate_cli.session import Session, connect
 from sluicegate_cli.specs import Draft
 from sluicegate_cli.terminal import err, out, print_json
 from sluicegate_cli.views.runs import show_run
@@ -51,6 +51,7 @@ def run(
         show_estimate(out if dry_run and not as_json else err, estimate)
         warn(estimate.warnings)
         if not dry_run:
+            mention_unfinished(session)
             return play(session, lambda: session.client.create_run(draft.body), warn, as_json=as_json)
     if as_json:
         print_json(estimate.model_dump(mode="json"))
@@ -59,9 +60,6 @@ def run(
 
 def play(session: Session, start: Callable[[], Run], warn: Warnings, *, as_json: bool) -> Exit:
     ended = follow_run(session, start, warn)
-    if not as_json:
-        err.line()
-    elif ended.status != "completed":
-        err.line(f"The run is {ended.status}. To go on: {command('runs', 'retry', ended.id)}")
+    close_progress(ended, "run", as_json=as_json)
     show_one(ended, lambda run: show_run(session, run), as_json=as_json)
     return exit_for_run(ended)

@@ -6,9 +6,10 @@ from urllib.parse import quote
 
 from arq.connections import ArqRedis
 from pydantic import SecretStr
+from sqlalchemy.exc import DatabaseError
 
 from sluicegate.backend import Backend, build_backend
-from sluicegate.core.errors import InvalidInput
+from sluicegate.core.errors import InvalidInput, Unavailable
 from sluicegate.queue import connect_redis
 from sluicegate.settings import Settings
 from sluicegate.store.database import Database
@@ -50,11 +51,18 @@ async def folder_backend(settings: Settings, folder: DataFolder, *, resumes: boo
     redis = ArqRedis(FakeAsyncRedis(server=FakeServer()).connection_pool)
     backend = build_backend(settings, database, redis, alone=True, resumes=resumes)
     try:
-        if await schema_revision(database) != REVISION:
-            await migrate(database)
+        await _prepare(database, folder)
         yield backend
     finally:
         await backend.close()
+
+
+async def _prepare(database: Database, folder: DataFolder) -> None:
+    try:
+        if await schema_revision(database) != REVISION:
+            await migrate(database)
+    except DatabaseError as error:
+        raise Unavailable(f"{folder.database_file} can't be used: {error.orig}") from error
 
 
 async def schema_revision(database: Database) -> str | None:

@@ -1,6 +1,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from sluicegate.core.environment import ANSWER
 from sluicegate.resources import Episode, EpisodeStep, EpisodeSummary
 from sluicegate_cli.session import Session
 from sluicegate_cli.terminal import Part, out
@@ -65,7 +66,8 @@ def show_observation(observation: Any, before: Any = None, *, most: int | None =
 
 def _differences(now: Any, before: Any, path: str) -> list[tuple[str, Any]]:
     if not (isinstance(now, Mapping) and now):
-        return [] if now == before and (path or now is None) else [(path, now)]
+        is_news = now != before if path else now is not None
+        return [(path, now)] if is_news else []
     earlier = before if isinstance(before, Mapping) else {}
     return [
         found
@@ -85,7 +87,7 @@ def _show_turns(episode: Episode, most: int | None) -> None:
         if call.reasoning:
             out.heading("Reasoning")
             out.block(words.short(call.reasoning, most), "dim")
-        if reply:
+        if reply and not any(step.action.get("text") == reply for _, step in steps):
             out.heading("Reply")
             out.block(words.short(reply, most and 5 * most))
         for number, step in steps:
@@ -94,12 +96,12 @@ def _show_turns(episode: Episode, most: int | None) -> None:
 
 
 def _show_step(number: int, step: EpisodeStep, before: Any, most: int | None) -> None:
+    is_answer = step.action.get("action_type") == ANSWER and step.action.keys() == {"action_type", "text"}
+    done = ANSWER if is_answer else words.action(step.action, most)
     out.line()
-    out.prose(
-        (f"Step {number}", "bold"),
-        f": {words.action(step.action, most)} ",
-        (f"reward {step.reward:+g}", "dim"),
-    )
+    out.prose((f"Step {number}", "bold"), f": {done} ", (f"(reward {step.reward:+g})", "dim"))
+    if is_answer:
+        out.block(words.short(step.action["text"], most and 5 * most))
     if step.error:
         out.block(words.short(step.error, most), "red")
     show_observation(step.observation, before, most=most)

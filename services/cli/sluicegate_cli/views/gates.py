@@ -3,7 +3,7 @@ from itertools import islice
 from sluicegate.client import Client
 from sluicegate.core.errors import NotFound
 from sluicegate.core.gate import SignalResult
-from sluicegate.resources import Episode, Gate, GateCase
+from sluicegate.resources import Episode, EpisodeCost, Gate, GateCase
 from sluicegate_cli.session import Session, command
 from sluicegate_cli.terminal import Part, out
 from sluicegate_cli.views import words
@@ -80,6 +80,10 @@ def _side_row(gate: Gate, role: str) -> list[Part]:
     name = words.agent_name(getattr(gate, f"{role}_name"), side)
     if "deployment" in side:
         name += f", deployed as {side['deployment']}"
+    elif gate.baseline_name == gate.candidate_name and "model" in side:
+        other = gate.spec.get("candidate" if role == "baseline" else "baseline") or {}
+        differing = [key for key in side if key != "model" and side[key] != other.get(key)]
+        name = ", ".join([name, *(f"{key} {words.short(side[key], 40)}" for key in differing)])
     return [(role.capitalize(), "dim"), name, (getattr(gate, f"{role}_run_id") or "", "dim")]
 
 
@@ -169,18 +173,17 @@ def _costs(gate: Gate) -> dict[str, str | None]:
         figures += [f"about {words.count(gate.saved.tokens, 'token')}"] if gate.saved.tokens else []
         figures += [f"about {words.dollars(gate.saved.cost_usd)}"] if gate.saved.cost_usd else []
         saved = f"{', '.join(figures)}, by stopping early"
-    return {"Used": used, "Saved": saved, "An episode": _cost_change(gate)}
+    old, new = _episode_cost(gate.baseline_cost), _episode_cost(gate.candidate_cost)
+    each = f"baseline {old}; candidate {new}" if old and new else None
+    return {"Used": used, "Saved": saved, "Per episode": each}
 
 
-def _cost_change(gate: Gate) -> str | None:
-    old, new = gate.baseline_cost, gate.candidate_cost
-    if old is None or new is None:
-        return None
-    changes = []
-    if old.tokens and new.tokens:
-        changes.append(f"{old.tokens:,.0f} to {new.tokens:,.0f} tokens")
-    if old.cost_usd is not None and new.cost_usd is not None and (old.cost_usd or new.cost_usd):
-        changes.append(f"{words.dollars(old.cost_usd)} to {words.dollars(new.cost_usd)}")
-    if old.latency_ms and new.latency_ms:
-        changes.append(f"{old.latency_ms / 1000:,.2f} to {new.latency_ms / 1000:,.2f} s in calls")
-    return f"went from {', '.join(changes)}" if changes else None
+def _episode_cost(cost: EpisodeCost | None) -> str:
+    if cost is None:
+        return ""
+    figures = [
+        cost.tokens and f"{cost.tokens:,.0f} tokens",
+        cost.cost_usd and words.dollars(cost.cost_usd),
+        cost.latency_ms and f"{cost.latency_ms / 1000:,.2f} s",
+    ]
+    return ", ".join(figure for figure in figures if isinstance(figure, str))

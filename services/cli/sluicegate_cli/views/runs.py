@@ -40,7 +40,7 @@ def show_run(session: Session, run: Run) -> None:
     }
     out.facts(facts)
     _show_scores(run)
-    if run.errors:
+    if run.errors.keys() - {run.error}:
         out.heading("Errors")
         for cause, number in run.errors.items():
             out.block(f"{words.count(number, 'episode')}: {words.short(cause, 400)}")
