@@ -11,7 +11,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.cli.harness import finish, read_until
+from tests.cli.harness import EXAMPLES, finish, read_until
 from tests.support.cluster import Api, Cluster, Process
 from tests.support.processes import answers, free_port, wait_until
 
@@ -162,3 +162,11 @@ def test_a_damaged_data_folder_is_one_line(shell):
     (shell.folder / ".sluicegate").mkdir()
     (shell.folder / ".sluicegate/sluicegate.db").write_text("not a database " * 100)
     assert "sluicegate.db" in shell("runs", "list").error(4)
+
+
+def test_what_a_plugin_prints_stays_out_of_the_json(shell):
+    (shell.folder / "noisy.py").write_text((EXAMPLES / "plugins/guess.py").read_text() + "print('hello')\n")
+    (shell.folder / "config.yaml").write_text("plugins: [noisy.py]")
+    result = shell("env", "list", "--json", SLUICEGATE_CONFIG="config.yaml")
+    assert "guess" in [environment["name"] for environment in result.json]
+    assert "hello" in result.err

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sluicegate.client import Client
 from sluicegate_cli.options import DEFAULT_PORT
-from sluicegate_cli.terminal import err
+from sluicegate_cli.terminal import err, reserve_stdout
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +73,7 @@ def _local(stack: ExitStack) -> Session:
         return _remote(url)
     from sluicegate_cli.servers.in_process import InProcess, InProcessTransport
 
+    reserve_stdout()
     server = stack.enter_context(InProcess(settings, folder))
     client = Client("http://127.0.0.1", transport=InProcessTransport(server))
     return Session(client, start_worker=server.start_worker if folder else None)

@@ -8,7 +8,7 @@ import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import zip_longest
-from typing import TypeAlias
+from typing import TextIO, TypeAlias, cast
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -100,17 +100,23 @@ err = Screen(stderr=True)
 """Progress, warnings and errors."""
 
 
+def reserve_stdout() -> None:
+    """Send what users' plugins print to stderr, where it can't spoil JSON or an export."""
+    out.console.file, sys.stdout = sys.stdout, sys.stderr
+
+
 def print_json(value: object) -> None:
     print_data([json.dumps(value, indent=2).encode(), b"\n"])
 
 
 def print_data(chunks: Iterable[bytes]) -> None:
     """To stdout, byte for byte unless a terminal is reading."""
-    if sys.stdout.isatty():
+    stdout = cast(TextIO, out.console.file)
+    if stdout.isatty():
         chunks = (inert(text).encode() for text in codecs.iterdecode(chunks, "utf-8", "replace"))
     try:
         for chunk in chunks:
-            sys.stdout.buffer.write(chunk)
-        sys.stdout.buffer.flush()
+            stdout.buffer.write(chunk)
+        stdout.buffer.flush()
     except BrokenPipeError:
         out.console.on_broken_pipe()

@@ -7,7 +7,6 @@ from collections.abc import Coroutine, Iterator
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import httpx
-from starlette.types import ASGIApp, Message
 
 from sluicegate.core.errors import SluicegateError
 from sluicegate.settings import Settings
@@ -16,6 +15,7 @@ from sluicegate.telemetry.tracing import configure_tracing
 from sluicegate_api.app import create_app
 from sluicegate_cli.folder import DataFolder
 from sluicegate_cli.servers.backends import folder_backend, shared_backend
+from sluicegate_cli.servers.exchange import Exchange
 from sluicegate_cli.servers.hosting import run_loop
 from sluicegate_cli.terminal import err
 
@@ -34,6 +34,7 @@ class InProcess:
         self._started: concurrent.futures.Future[None] = concurrent.futures.Future()
         self._ended: concurrent.futures.Future[None] = concurrent.futures.Future()
         self._closing = asyncio.Event()
+        self._unanswered: set[Exchange] = set()
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._thread, name="sluicegate", daemon=True).start()
@@ -41,11 +42,34 @@ class InProcess:
         return self
 
     def __exit__(self, *exc_info: object) -> None:
-        if not self._ended.done():
-            self._loop.call_soon_threadsafe(self._closing.set)
-            if self._worker and concurrent.futures.wait([self._ended], timeout=2).not_done:
-                err.line("Storing the replies that are on their way. Ctrl-C gives them up.")
-            self._ended.result()
+        if self._ended.done():
+            return
+        self._loop.call_soon_threadsafe(self._closing.set)
+        if self._worker:
+            try:
+                if concurrent.futures.wait([self._ended], timeout=2).not_done:
+                    err.line("Storing the replies that are on their way. Ctrl-C gives them up.")
+                self._ended.result()
+            except KeyboardInterrupt:
+                self._loop.call_soon_threadsafe(self._worker.stop)
+        self._ended.result()
+
+    def answer(self, request: httpx.Request) -> httpx.Response:
+        """Unlike httpx's own ASGI transport this streams, so an export needn't fit in memory."""
+
+        async def begin() -> Exchange:
+            exchange = Exchange(self._app, request)
+            self._unanswered.add(exchange)
+            exchange.task.add_done_callback(lambda _: self._unanswered.discard(exchange))
+            return exchange
+
+        def body() -> Iterator[bytes]:
+            while message := self._call(exchange.next_message()):
+                yield message.get("body", b"")
+
+        exchange = self._call(begin())
+        start = self._call(exchange.next_message()) or {}
+        return httpx.Response(start["status"], headers=start["headers"], content=body())
 
     def start_worker(self, concurrency: int) -> None:
         """It plays only what this process has submitted or retried."""
@@ -55,9 +79,9 @@ class InProcess:
             self._worker = WorkerService(self._backend, concurrency=concurrency)
             self._tasks.create_task(self._worker.run())
 
-        self.call(start())
+        self._call(start())
 
-    def call(self, work: Coroutine[Any, Any, Result]) -> Result:
+    def _call(self, work: Coroutine[Any, Any, Result]) -> Result:
         if self._ended.done():
             work.close()
             self._ended.result()
@@ -88,64 +112,19 @@ class InProcess:
             await self._backend.schema.check()
             configure_logs(asked_level or "ERROR")
             # On a shared database, events are left to the API that has the operator's webhooks.
-            self.app = create_app(self._backend, delivers_webhooks=folder is not None)
-            async with self.app.router.lifespan_context(self.app), asyncio.TaskGroup() as self._tasks:
+            self._app = create_app(self._backend, delivers_webhooks=folder is not None)
+            async with self._app.router.lifespan_context(self._app), asyncio.TaskGroup() as self._tasks:
                 self._loop = asyncio.get_running_loop()
                 self._started.set_result(None)
                 await self._closing.wait()
                 if self._worker:
                     self._worker.stop()
+                await asyncio.gather(*(exchange.abandon() for exchange in self._unanswered))
 
 
 class InProcessTransport(httpx.BaseTransport):
-    """Unlike httpx's own ASGI transport, it streams, so an export needn't fit in memory."""
-
     def __init__(self, server: InProcess) -> None:
         self._server = server
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        exchange = _Exchange(self._server, request)
-        start = self._server.call(exchange.begin(self._server.app))
-        return httpx.Response(start["status"], headers=start["headers"], stream=exchange)
-
-
-class _Exchange(httpx.SyncByteStream):
-    def __init__(self, server: InProcess, request: httpx.Request) -> None:
-        self._server, self._request = server, request
-        self._incoming: asyncio.Queue[Message] = asyncio.Queue()
-        self._outgoing: asyncio.Queue[Message | None] = asyncio.Queue(maxsize=4)
-        self._incoming.put_nowait({"type": "http.request", "body": request.read()})
-
-    def __iter__(self) -> Iterator[bytes]:
-        while message := self._server.call(self._next()):
-            yield message.get("body", b"")
-
-    async def begin(self, app: ASGIApp) -> Message:
-        self._task = asyncio.create_task(self._answer(app))
-        return await self._next() or {}
-
-    async def _next(self) -> Message | None:
-        if (message := await self._outgoing.get()) is None:
-            await self._task  # A crash reaches the command as itself, not as a 500 that points to a log.
-        return message
-
-    async def _answer(self, app: ASGIApp) -> None:
-        url = self._request.url
-        scope = {
-            "type": "http",
-            "asgi": {"version": "3.0"},
-            "http_version": "1.1",
-            "method": self._request.method,
-            "scheme": url.scheme,
-            "path": url.path,
-            "raw_path": url.raw_path.partition(b"?")[0],
-            "query_string": url.query,
-            "headers": [(name.lower(), value) for name, value in self._request.headers.raw],
-            "server": (url.host, 80),
-        }
-        try:
-            await app(scope, self._incoming.get, self._outgoing.put)
-        except Exception:
-            await self._outgoing.put(None)
-            raise
-        await self._outgoing.put(None)
+        return self._server.answer(request)

@@ -46,7 +46,11 @@ def show_run(session: Session, run: Run) -> None:
             out.block(f"{words.count(number, 'episode')}: {words.short(cause, 400)}")
     out.line()
     out.line(f"Its episodes: {command('episodes', 'list', run.id)}")
-    show_how_to_go_on(session, run, "runs", run.status in ("failed", "cancelled"))
+    gate = session.client.get_gate(run.gate_id) if run.gate_id and not run.ended else None
+    if gate and not gate.ended:
+        show_how_to_go_on(session, gate, "gates", can_retry=False)
+    else:
+        show_how_to_go_on(session, run, "runs", can_retry=run.status in ("failed", "cancelled"))
     for line in session.where_to_see(f"runs/{run.id}"):
         out.line(line)
 
