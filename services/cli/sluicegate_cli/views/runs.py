@@ -1,5 +1,8 @@
+from contextlib import suppress
+
+from sluicegate.core.errors import NotFound
 from sluicegate.core.summary import ScoreSummary
-from sluicegate.resources import Counts, Run, Submitted
+from sluicegate.resources import Counts, Gate, Run, Submitted
 from sluicegate_cli.session import Session, command
 from sluicegate_cli.terminal import Part, out
 from sluicegate_cli.views import words
@@ -46,8 +49,7 @@ def show_run(session: Session, run: Run) -> None:
             out.block(f"{words.count(number, 'episode')}: {words.short(cause, 400)}")
     out.line()
     out.line(f"Its episodes: {command('episodes', 'list', run.id)}")
-    gate = session.client.get_gate(run.gate_id) if run.gate_id and not run.ended else None
-    if gate and not gate.ended:
+    if gate := _gate_driving(session, run):
         show_how_to_go_on(session, gate, "gates", can_retry=False)
     else:
         show_how_to_go_on(session, run, "runs", can_retry=run.status in ("failed", "cancelled"))
@@ -71,6 +73,14 @@ def show_how_to_go_on(session: Session, work: Submitted, group: str, can_retry: 
         out.line(f"Nothing is playing it now. To go on: {command(group, 'retry', work.id)}")
     elif can_retry:
         out.line(f"What was played is kept. To go on: {command(group, 'retry', work.id)}")
+
+
+def _gate_driving(session: Session, run: Run) -> Gate | None:
+    if run.gate_id and not run.ended:
+        with suppress(NotFound):  # A run outlives its gate.
+            gate = session.client.get_gate(run.gate_id)
+            return None if gate.ended else gate
+    return None
 
 
 def _show_scores(run: Run) -> None:
