@@ -225,7 +225,7 @@ class GateCase(Resource):
     regressed_checks: list[str]
     baseline_episode_id: str | None
     candidate_episode_id: str | None
-    """With repeats, these are the two episodes that show the change best."""
+    """With repeats, these are the two episodes that show the change best. Null once its run is deleted."""
     first_difference: int | None
     """The first step, counted from 1, at which their actions differ."""
 

@@ -2,14 +2,22 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from sluicegate.queue import Job
 from sluicegate.scheduling.feed import WINDOW, Feed, Progress
 from sluicegate.scheduling.gate_reader import GateReader, pairs_ahead
 from sluicegate.store.database import Session
-from sluicegate.store.gates import run_ids_of
-from sluicegate.store.lanes import RunState, gate_state, planned_tags, run_states, store_evidence
+from sluicegate.store.gates import holds_up_another, run_ids_of
+from sluicegate.store.ids import is_gate
+from sluicegate.store.lanes import (
+    RunState,
+    gate_state,
+    lane_concurrency,
+    planned_tags,
+    run_states,
+    store_evidence,
+)
 from sluicegate.store.lifecycle import end_gate, error_causes, fetch, reopen_run
 from sluicegate.store.tables import ACTIVE, GateRow, RunRow
 from sluicegate.store.tallies import Tally, read_tallies
@@ -71,10 +79,24 @@ class GateFeed(Feed):
         if stopped := {episode.run_id for _, episode in episodes if episode.status == "cancelled"}:
             await self._take_over(reader, stopped)
             return Progress.MORE
-        ours = [(n, e) for n, e in episodes if e.status == "pending" and runs[e.run_id].lane_id == gate.id]
-        await self._queue.offer(gate.id, concurrency, ((n, Job(gate.id, e.run_id, e.id)) for n, e in ours))
+        jobs = [
+            (n, Job(runs[e.run_id].lane_id, e.run_id, e.id)) for n, e in episodes if e.status == "pending"
+        ]
+        await self._queue.offer(gate.id, concurrency, (each for each in jobs if each[1].lane_id == gate.id))
+        await self._hurry_other_gates(jobs)
         self._offered = stop
         return Progress.MORE if stop < horizon else Progress.WAITING
+
+    async def _hurry_other_gates(self, jobs: Sequence[tuple[int, Job]]) -> None:
+        """Two gates that each drive a run which the other waits for would otherwise wait for ever."""
+        for lane_id in {job.lane_id for _, job in jobs if is_gate(job.lane_id)} - {self.lane_id}:
+            async with self._database.read() as session:
+                if not await holds_up_another(session, self.lane_id):
+                    return
+                concurrency = await lane_concurrency(session, lane_id)
+            await self._queue.offer(
+                lane_id, concurrency, (each for each in jobs if each[1].lane_id == lane_id)
+            )
 
     async def _take_over(self, reader: GateReader, run_ids: set[str]) -> None:
         """Go on with stored runs whose missing episodes are needed now."""

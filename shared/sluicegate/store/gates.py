@@ -11,7 +11,7 @@ from sluicegate.resources import Change, EarlierGate, Gate, GateCase, Page
 from sluicegate.store.database import Session
 from sluicegate.store.lifecycle import fetch
 from sluicegate.store.paging import bad_cursor, cut_page, newest_first, position_in
-from sluicegate.store.tables import GateCaseRow, GateRow
+from sluicegate.store.tables import ACTIVE, GateCaseRow, GateRow, RunRow
 from sluicegate.store.tallies import Tally, read_tallies
 from sluicegate.store.totals import submitted_fields
 from sluicegate.store.turns import Turn, plays_of, read_turns
@@ -48,6 +48,14 @@ async def earlier_gates(session: Session, fingerprint: str, *, before: str) -> l
     query = query.where(GateRow.fingerprint == fingerprint, col(GateRow.id) < before)
     rows = await session.exec(query.order_by(col(GateRow.id).desc()).limit(20))
     return [EarlierGate.model_validate(row, from_attributes=True) for row in rows]
+
+
+async def holds_up_another(session: Session, gate_id: str) -> bool:
+    """Whether another unfinished gate reads a run that this one drives."""
+    driven = select(RunRow.id).where(RunRow.lane_id == gate_id, col(RunRow.status).in_(ACTIVE))
+    reads = col(GateRow.baseline_run_id).in_(driven) | col(GateRow.candidate_run_id).in_(driven)
+    others = select(GateRow.id).where(GateRow.id != gate_id, col(GateRow.status).in_(ACTIVE), reads)
+    return await session.scalar(others.limit(1)) is not None
 
 
 async def list_gates(
@@ -106,7 +114,7 @@ async def list_gate_cases(
     limit: int,
 ) -> Page[GateCase]:
     """The cases that the gate read, the largest drop first."""
-    await fetch(session, GateRow, gate_id)
+    gate = await fetch(session, GateRow, gate_id)
     order: tuple[Any, Any] = (col(GateCaseRow.delta), col(GateCaseRow.position))
     query = select(GateCaseRow).where(GateCaseRow.gate_id == gate_id, order[0].is_not(None))
     if change is not None:
@@ -122,10 +130,10 @@ async def list_gate_cases(
     rows, next_cursor = cut_page(found, limit, lambda row: row.position)
     episode_ids = [one for row in rows for one in (row.baseline_episode_id, row.candidate_episode_id) if one]
     turns = await read_turns(session, episode_ids, with_messages=False)
-    return Page(items=[_gate_case(row, turns) for row in rows], next_cursor=next_cursor)
+    return Page(items=[_gate_case(gate, row, turns) for row in rows], next_cursor=next_cursor)
 
 
-def _gate_case(row: GateCaseRow, turns: Mapping[str, list[Turn]]) -> GateCase:
+def _gate_case(gate: GateRow, row: GateCaseRow, turns: Mapping[str, list[Turn]]) -> GateCase:
     baseline, candidate = mean_scores(row.baseline_scores or []), mean_scores(row.candidate_scores or [])
     sides = [turns.get(one or "") for one in (row.baseline_episode_id, row.candidate_episode_id)]
     actions = [
@@ -137,9 +145,11 @@ def _gate_case(row: GateCaseRow, turns: Mapping[str, list[Turn]]) -> GateCase:
         for side in sides
         if side
     ]
-    copied = ("case_id", "position", "tags", "change", "baseline_episode_id", "candidate_episode_id")
+    copied = ("case_id", "position", "tags", "change")
     return GateCase(
         **{name: getattr(row, name) for name in copied},
+        baseline_episode_id=row.baseline_episode_id if gate.baseline_run_id else None,
+        candidate_episode_id=row.candidate_episode_id if gate.candidate_run_id else None,
         delta=None if row.change == "errored" else row.delta,
         baseline=baseline,
         candidate=candidate,
