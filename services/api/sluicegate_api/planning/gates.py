@@ -19,6 +19,8 @@ from sluicegate.store.tallies import read_tally
 from sluicegate.telemetry.spans import submit_span
 from sluicegate_api.planning.gate_plan import GatePlan, plan_gate
 
+_CASES_READ_IN_A_REQUEST = 2000
+
 
 async def estimate_gate(backend: Backend, spec: GateSpec) -> Estimate:
     planned = await plan_gate(backend, spec)
@@ -83,8 +85,16 @@ async def submit_gate(backend: Backend, spec: GateSpec, key: RequestKey | None, 
 
     with submit_span("gate", gate_id) as traceparent:
         stored_id = await write_once(backend.database, key, store)
-        await backend.coordinator.start(stored_id)
+        await start_gate(backend, stored_id, len(planned.tags))
     return stored_id
+
+
+async def start_gate(backend: Backend, gate_id: str, case_count: int) -> None:
+    """Reading a large gate's stored scores is left to a worker, so that its caller isn't kept waiting."""
+    if case_count <= _CASES_READ_IN_A_REQUEST:
+        await backend.coordinator.start(gate_id)
+    else:
+        await backend.coordinator.notify(gate_id)
 
 
 async def _store_runs(

@@ -10,6 +10,7 @@ from sluicegate.store.ids import is_gate
 from sluicegate.store.lanes import gate_state
 from sluicegate.store.lifecycle import fetch, reopen_gate, reopen_run
 from sluicegate.store.tables import ACTIVE, GateRow, RunRow
+from sluicegate_api.planning.gates import start_gate
 from sluicegate_api.planning.spending import check_spending
 
 
@@ -45,7 +46,7 @@ async def retry_gate(backend: Backend, gate_id: str, retry: RetrySpec) -> None:
             )
     async with backend.database.write() as session:
         await _reopen(session, await fetch(session, GateRow, gate_id, lock=True), spec)
-    await backend.coordinator.start(gate_id)
+    await start_gate(backend, gate_id, gate.case_count)
 
 
 async def _reopen(session: Session, gate: GateRow, spec: JsonObject) -> None:
