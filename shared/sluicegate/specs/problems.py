@@ -7,6 +7,11 @@ from pydantic import BaseModel, ValidationError
 
 from sluicegate.core.errors import InvalidInput, unknown_name
 
+# Pydantic's own messages for these speak of Python's types and of our classes.
+_PLAINER = {"missing": "is required"} | dict.fromkeys(
+    ("model_type", "model_attributes_type", "dict_type"), "must be an object"
+)
+
 
 def invalid_input(
     error: ValidationError, *, under: str | None = None, model: type[BaseModel] | None = None
@@ -20,7 +25,8 @@ def first_problem(
 ) -> InvalidInput:
     # A misspelt field is also a missing one, and the misspelling says more.
     problem = min(problems, key=lambda p: p["type"] != "extra_forbidden")
-    path, message = list(problem["loc"]), problem["msg"].removeprefix("Value error, ")
+    path = list(problem["loc"])
+    message = _PLAINER.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
     if model is not None and path:
         parents, holders = _follow(model, path[:-1])
         if problem["type"] == "extra_forbidden":

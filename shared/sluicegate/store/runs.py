@@ -102,7 +102,7 @@ def _resource(run: RunRow, tally: Tally, summary: JsonObject) -> Run:
         if count
     }
     fields = submitted_fields(run, episodes=tally, spent=tally)
-    if tally["without_tool_calls"] and not tally["with_tool_calls"]:
+    if _never_called_a_tool(run, tally):
         fields["warnings"] = [*run.warnings, _NO_TOOL_CALLS]
     return Run(
         **fields,
@@ -116,6 +116,13 @@ def _resource(run: RunRow, tally: Tally, summary: JsonObject) -> Run:
         gate_id=run.gate_id,
         source_run_id=run.source_run_id,
     )
+
+
+def _never_called_a_tool(run: RunRow, tally: Tally) -> bool:
+    """A model that can't call tools often talks on until it is cut off, and so takes no step at all."""
+    has_tools = "valid_actions" in run.score_sources and run.spec["agent"].get("actions") != "json"
+    only_talked = tally["without_tool_calls"] or tally["stop:truncated"]
+    return has_tools and bool(only_talked) and not (tally["with_tool_calls"] or run.source_run_id)
 
 
 def score_order(name: str) -> tuple[bool, bool, bool, str]:

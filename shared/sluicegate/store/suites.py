@@ -14,7 +14,7 @@ from sluicegate.resources import Page, Suite
 from sluicegate.store.bulk import insert_rows
 from sluicegate.store.database import Session
 from sluicegate.store.ids import new_id
-from sluicegate.store.paging import CHUNK, cut_page, position_in
+from sluicegate.store.paging import CHUNK, bad_cursor, cut_page, position_in
 from sluicegate.store.tables import CaseRow, SuiteRow
 
 
@@ -87,6 +87,8 @@ async def list_suites(session: Session, *, name: str | None, cursor: str | None,
     """Every version, newest first."""
     query = select(SuiteRow).where(col(SuiteRow.name).is_not(None) if name is None else SuiteRow.name == name)
     if cursor is not None:
+        if not cursor.startswith("suite_"):
+            raise bad_cursor()
         query = query.where(col(SuiteRow.id) < cursor)
     found = (await session.exec(query.order_by(col(SuiteRow.id).desc()).limit(limit + 1))).all()
     rows, next_cursor = cut_page(found, limit, lambda row: row.id)
