@@ -5,6 +5,7 @@ from uuid import uuid4
 
 import pytest
 
+from tests.api.checks import at_once
 from tests.api.puppets import Puppets
 from tests.support.cluster import Api, Cluster, Process
 from tests.support.programs import require
@@ -13,29 +14,38 @@ from tests.support.services import Postgres, Redis
 PLUGINS = {"SLUICEGATE_CONFIG": str(Path(__file__).parents[2] / "examples/plugins/config.yaml")}
 
 
+def assert_no_error_logged(*processes):
+    """A fault that a sweep makes up for would go unseen otherwise."""
+    lines = [line for process in processes for line in process.log.splitlines()]
+    assert not "\n".join(line for line in lines if '"level": "error"' in line or "Traceback" in line)
+
+
 @pytest.fixture(scope="package")
 def fleet():
     require("initdb")
     require("redis-server")
     # Its own servers, since other tests stop and empty the shared ones.
     with Postgres() as postgres, Redis() as redis, Cluster(postgres.url, redis.url, **PLUGINS) as cluster:
-        api = cluster.start_api()
-        api.database_url = postgres.url
-        cluster.start_worker()
-        cluster.start_worker()
-        yield api
+        processes = at_once(cluster.start, ["api", "worker", "worker"])
+        with Api(processes[0].url) as api:
+            api.database_url = postgres.url
+            yield api
+        assert_no_error_logged(*processes)
 
 
 @pytest.fixture(scope="package")
 def embedded(tmp_path_factory):
     folder = tmp_path_factory.mktemp("embedded")
     with (
-        Process("serve", env={"SLUICEGATE_DATA_DIR": str(folder), **PLUGINS}) as server,
+        Process(
+            "serve", env={"SLUICEGATE_DATA_DIR": str(folder), "SLUICEGATE_DRAIN_SECONDS": "0", **PLUGINS}
+        ) as server,
         Api(server.url) as api,
     ):
         [database] = folder.glob("*.db")
         api.database_url = f"sqlite:///{database}"
         yield api
+        assert_no_error_logged(server)
 
 
 @pytest.fixture(params=["fleet", "embedded"])

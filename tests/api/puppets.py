@@ -3,23 +3,31 @@
 import asyncio
 import json
 import threading
+from collections import defaultdict
 from itertools import count
+
+from aiohttp import web
 
 from tests.models.stub import Answer, Stub, says
 
+HANGS = object()
+"""The call is held until the model's behaviour is changed."""
 
-class Puppets:
+
+class Puppets(Stub):
+    """It runs in a thread of its own, as these tests block."""
+
     def __init__(self):
-        self._stub = Stub()
-        self._stub.will(self._answer)
+        super().__init__()
         self._behaviours = {}
+        self._requests = defaultdict(list)
         self._serial = count()
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever)
+        self._loop = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._thread = threading.Thread(target=self._loop.get_loop().run_forever)
 
     def agent(self, behaviour, **settings):
-        """A new model. `behaviour` is a reply, a list with one for each turn, or a function of the request."""
-        agent = {"model": f"puppet-{next(self._serial)}", "base_url": self._stub.url, **settings}
+        """A new model. `behaviour` is a reply, a list of them by turn, or a function of the request."""
+        agent = {"model": f"puppet-{next(self._serial)}", "base_url": self.url, **settings}
         self.change(agent, behaviour)
         return agent
 
@@ -27,35 +35,35 @@ class Puppets:
         self._behaviours[agent["model"]] = behaviour
 
     def requests(self, agent):
-        return [seen.body for seen in list(self._stub.seen) if seen.body["model"] == agent["model"]]
+        return list(self._requests[agent["model"]])
 
-    def _answer(self):
-        request = self._stub.seen[-1].body
+    async def _handle(self, request):
+        body = await request.json()
+        self._requests[body["model"]].append(body)
+        while (reply := self._reply_to(body)) is HANGS:
+            await asyncio.sleep(0.05)
+        if not isinstance(reply, Answer):
+            reply = says(reply if isinstance(reply, str) else json.dumps(reply))
+        return web.json_response(reply.body, status=reply.status)
+
+    def _reply_to(self, request):
         reply = self._behaviours[request["model"]]
         if isinstance(reply, list):
             turn = sum(message["role"] == "assistant" for message in request["messages"])
             reply = reply[min(turn, len(reply) - 1)]
-        if callable(reply):
-            reply = reply(request)
-        return (
-            reply
-            if isinstance(reply, Answer)
-            else says(reply if isinstance(reply, str) else json.dumps(reply))
-        )
+        return reply(request) if callable(reply) else reply
 
     def __enter__(self):
-        self._loop.run_until_complete(self._stub.start())
+        self._loop.run(self.start())
         self._thread.start()
         return self
 
     def __exit__(self, *exc_info):
-        asyncio.run_coroutine_threadsafe(self._stub.stop(), self._loop).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
+        loop = self._loop.get_loop()
+        loop.call_soon_threadsafe(loop.stop)
         self._thread.join()
+        self._loop.run(self.stop())
         self._loop.close()
-
-
-HANGS = says(delay=600)
 
 
 def uses(*actions, finish="tool_calls"):
