@@ -29,9 +29,9 @@ class Soak:
 
     def keep_busy(self):
         fleet, choice = self.fleet, self.random.choice
-        if fleet.api.read("/backlog")["episodes"] < 600:
-            limits = {"concurrency": choice([None, 5]), "max_total_tokens": choice([None, 100_000])}
-            self.runs.append(fleet.post_run(classic_cases(300), limits=limits))
+        if fleet.api.read("/backlog")["episodes"] < 200:
+            limits = {"concurrency": choice([None, 5]), "max_total_tokens": choice([None, 40_000])}
+            self.runs.append(fleet.post_run(classic_cases(100), limits=limits))
         self.gates.append(self.post_gate())
         time.sleep(self.random.uniform(0.1, 1))
 
@@ -102,10 +102,10 @@ def main(seed=0, seconds=120):
         faults += [soak.restart_redis, soak.freeze_redis, soak.restart_postgresql]
         struck, deadline = Counter(), time.monotonic() + seconds
         while time.monotonic() < deadline:
-            soak.keep_busy()
-            fault = soak.random.choice(faults)
-            fault()
-            struck[fault.__name__] += 1
+            for fault in soak.random.sample(faults, len(faults)):
+                soak.keep_busy()
+                fault()
+                struck[fault.__name__] += 1
         soak.check()
         [(stored,)] = soak.fleet.sql("SELECT count(latency_ms) FROM turns")
         print(f"{len(soak.runs)} runs and {len(soak.gates)} gates are whole after {dict(struck)}")

@@ -10,9 +10,10 @@ from arq.connections import ArqRedis
 from sluicegate.backend import build_backend
 from sluicegate.settings import Settings
 from sluicegate.store.database import Database
+from sluicegate.store.schema import REVISION
 from sluicegate_worker import service
 from sluicegate_worker.probes import serving_probes
-from tests.fleet.rig import frozen
+from tests.fleet.rig import TURNS, frozen
 from tests.support.cluster import Api, Cluster, classic_cases
 from tests.support.processes import wait_until
 from tests.support.services import Redis
@@ -45,6 +46,26 @@ def test_processes_wait_unready_for_a_database_that_they_know(fleet):
             fleet.sql("DROP TABLE alembic_version", url=url)
             with Cluster(url, redis_server.url):
                 assert api.run(agent="scripted/careful", cases=classic_cases(1))["status"] == "completed"
+
+
+def test_a_worker_hands_its_episodes_back_when_the_schema_moves_on(fleet, model):
+    [worker] = fleet.workers(1)
+    hold = model.hold(lambda call: call.turn == 2)
+    run = fleet.post_run(4)
+    hold.reached(4)
+    fleet.sql("UPDATE alembic_version SET version_num = '9999'")
+    try:
+        wait_until(lambda: "draining" in worker.log)
+        hold.release()
+        wait_until(lambda: "upgrade sluicegate" in worker.log)
+        assert len(fleet.sql("SELECT FROM episodes WHERE run_id = $1 AND status = 'pending'", run["id"])) == 4
+        assert fleet.api.get(worker.url + "/healthz").is_success
+    finally:
+        fleet.sql("UPDATE alembic_version SET version_num = $1", REVISION)
+
+    fleet.whole(run)
+
+    assert model.count() == 4 * TURNS
 
 
 async def test_liveness_follows_the_poll_loop(fleet, monkeypatch):

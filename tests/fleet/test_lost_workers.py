@@ -9,13 +9,14 @@ from tests.support.processes import wait_until
 
 
 def terminate(worker):
+    earlier = len(worker.log)
     os.kill(worker.pid, signal.SIGTERM)
-    wait_until(lambda: "draining" in worker.log)
+    wait_until(lambda: "draining" in worker.log[earlier:])
 
 
 def exited_cleanly(worker):
     wait_until(lambda: worker.exit_status is not None, 60)
-    return worker.exit_status == 0 and "Traceback" not in worker.log
+    return worker.exit_status == 0 and "Traceback" not in worker.log.rpartition("draining")[2]
 
 
 def test_a_killed_workers_episodes_go_on_from_their_last_turn(fleet, model):
@@ -50,7 +51,7 @@ def test_a_worker_frozen_past_its_lease_writes_nothing_more(fleet, model):
     assert fleet.turns(run) == stored
     assert fleet.read(run)["counts"]["running"] == SLOTS
     taken_over.release()
-    assert model.count() - fleet.whole(run)["usage"]["calls"] == SLOTS
+    assert fleet.whole(run)["usage"]["calls"] == model.count() - SLOTS
     assert fleet.workers(2, **SHORT_LEASE)[0] is sleeper
 
 

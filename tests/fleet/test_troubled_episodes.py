@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.fleet.rig import TURNS, questions
+from tests.fleet.rig import TURNS, frozen, questions
 from tests.fleet.walks import STEPS
 
 
@@ -76,6 +76,17 @@ def test_a_write_that_the_database_refuses_fails_only_its_episode(fleet, model):
     fleet.sql("ALTER TABLE turns DROP CONSTRAINT picky")
     fleet.whole(fleet.act(run, "retry"))
     assert model.count() == 6 * TURNS + 1
+
+
+def test_a_run_that_no_worker_can_load_fails_and_does_not_wait_for_ever(fleet):
+    [worker] = fleet.workers(1)
+    with frozen(worker):
+        run = fleet.post_run(2)
+        fleet.sql("UPDATE runs SET spec = spec::jsonb #- '{environment,options}' WHERE id = $1", run["id"])
+
+    run = fleet.audited(run)
+
+    assert (run["status"], run["error"]) == ("failed", "unexpected KeyError; see the worker's log")
 
 
 def test_times_are_utc_in_a_database_that_is_not(fleet):

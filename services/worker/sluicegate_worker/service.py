@@ -1,6 +1,7 @@
 """A whole worker: its parts put together, started and drained."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Coroutine
 from typing import Any
@@ -9,6 +10,7 @@ import structlog
 
 from sluicegate.backend import Backend
 from sluicegate.core.errors import Unavailable
+from sluicegate.store.schema import REVISION, stored_revision
 from sluicegate.store.writer import GroupWriter
 from sluicegate.telemetry.metrics import IN_FLIGHT
 from sluicegate_worker.assignments import Assignments
@@ -21,6 +23,7 @@ from sluicegate_worker.sessions.factory import Sessions
 log = structlog.get_logger(__name__)
 
 _SILENT_POLL_SECONDS = 30
+_SCHEMA_SECONDS = 5
 
 
 class WorkerService:
@@ -65,7 +68,7 @@ class WorkerService:
 
     async def run(self) -> None:
         try:
-            if await self._wait_for_schema():
+            while await self._wait_for_schema():
                 await self._work()
         finally:
             await self._equipment.sessions.close()
@@ -81,8 +84,21 @@ class WorkerService:
                 return True
         return False
 
+    async def _until_stopped_or_migrated(self) -> None:
+        while True:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_SCHEMA_SECONDS):
+                    await self._stopping.wait()
+                    return
+            # A database that is down or slow is no reason to hand anything back.
+            with contextlib.suppress(Unavailable, TimeoutError):
+                async with asyncio.timeout(2), self._equipment.database.read() as session:
+                    if await (await session.connection()).run_sync(stored_revision) != REVISION:
+                        return
+
     async def _work(self) -> None:
         worker = self._worker
+        worker.allow_pick_jobs = True
         loops: list[Coroutine[Any, Any, None]] = [
             worker.async_run(),
             self._equipment.writer.run(),
@@ -94,7 +110,8 @@ class WorkerService:
             tasks = [group.create_task(loop) for loop in loops]
             self._started, worker.polled_at = True, time.monotonic()
             log.info("worker started", worker=worker.name, concurrency=worker.max_jobs)
-            await self._stopping.wait()
+            await self._until_stopped_or_migrated()
             log.info("draining", episodes=len(worker.slots))
             await worker.drain(self._drain_seconds)
             await cancel_all(tasks)
+        self._started = False
