@@ -130,9 +130,11 @@ def create_gates() -> None:
         *optional(baseline_scores=DOCUMENT, candidate_scores=DOCUMENT),
         *optional(baseline_episode_id=TEXT, candidate_episode_id=TEXT, change=TEXT, delta=FLOAT),
         sa.PrimaryKeyConstraint("gate_id", "position"),
+        sa.UniqueConstraint("gate_id", "case_id"),
         refers("gate_id", "gates", "CASCADE"),
     )
     index("gate_cases", "gate_id", "delta", "position")
+    index("gate_cases", "gate_id", "change", "delta", "position")
     op.create_table(
         "deployment_changes",
         *required(name=KEY, revision=INTEGER, kind=TEXT, agent=DOCUMENT, created_at=TIME),

@@ -194,7 +194,11 @@ class GateCaseRow(SQLModel, table=True):
     """A gate's evidence: its cases in reading order, and the scores of those that it read."""
 
     __tablename__ = "gate_cases"
-    __table_args__ = (Index(None, "gate_id", "delta", "position"),)
+    __table_args__ = (
+        UniqueConstraint("gate_id", "case_id"),
+        Index(None, "gate_id", "delta", "position"),
+        Index(None, "gate_id", "change", "delta", "position"),
+    )
 
     gate_id: str = Field(primary_key=True, foreign_key="gates.id", ondelete="CASCADE", sa_type=_KEY)
     position: int = Field(primary_key=True)
