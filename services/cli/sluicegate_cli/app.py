@@ -23,7 +23,7 @@ class _Command(NamedTuple):
     summary: str
 
 
-_COMMANDS = {
+COMMANDS = {
     "demo": _Command("Evaluate", "demo:demo", "Gate two scripted agents. Needs no key and no network."),
     "run": _Command("Evaluate", "run:run", "Play and score one agent."),
     "gate": _Command("Evaluate", "gate:gate", "Decide whether a candidate may replace a baseline."),
@@ -41,14 +41,17 @@ _COMMANDS = {
 
 
 def dispatch(arguments: Sequence[str]) -> int:
-    if arguments and arguments[0] in _COMMANDS:
+    if arguments and arguments[0] in COMMANDS:
         name, *rest = arguments
-        module, _, attribute = _COMMANDS[name].target.partition(":")
-        target = getattr(import_module(f"sluicegate_cli.commands.{module}"), attribute)
-        if isinstance(target, typer.Typer):
-            return _invoke(_group(target, _COMMANDS[name].summary), f"sluicegate {name}", rest or ["--help"])
-        return _invoke(_single(target), f"sluicegate {name}", rest)
+        app = load_command(name)
+        return _invoke(app, f"sluicegate {name}", rest or (["--help"] if app.registered_groups else []))
     return _invoke(_overview(), "sluicegate", arguments or ["--help"])
+
+
+def load_command(name: str) -> typer.Typer:
+    module, _, attribute = COMMANDS[name].target.partition(":")
+    target = getattr(import_module(f"sluicegate_cli.commands.{module}"), attribute)
+    return _group(target, COMMANDS[name].summary) if isinstance(target, typer.Typer) else _single(target)
 
 
 def _invoke(app: typer.Typer, name: str, arguments: Sequence[str]) -> int:
@@ -99,7 +102,7 @@ def _overview() -> typer.Typer:
         SLUICEGATE_DATA_DIR (.sluicegate).
         """
 
-    for name, command in _COMMANDS.items():
+    for name, command in COMMANDS.items():
         app.command(name, help=command.summary, rich_help_panel=command.panel)(_misplaced)
     return app
 

@@ -1,0 +1,71 @@
+"""Records the installed version in tests/data/releases: `python -m tests.releases.record`."""
+
+import gzip
+import json
+import sqlite3
+import tempfile
+from contextlib import closing
+from importlib.metadata import version
+from pathlib import Path
+
+from tests.releases.surface import program_facts
+from tests.support.cluster import Api, Process, classic_cases
+
+RELEASES = Path(__file__).parents[1] / "data" / "releases"
+CAREFUL, HASTY = "scripted/careful", "scripted/hasty"
+
+
+def fill(api):
+    """Something of every kind that users store."""
+    api.submit(
+        "/suites", {"name": "classic", "cases": [case | {"tags": ["café"]} for case in classic_cases(3)]}
+    )
+    run = api.run(agent=CAREFUL, suite="classic", repeats=2, labels={"team": "search"})
+    scorers = [{"type": "path", "required": ["inspect", "submit"], "ordered": True}]
+    api.ended(api.submit(f"/runs/{run['id']}/rescore", {"scorers": scorers}))
+    api.run(agent={"model": HASTY, "actions": "json"}, cases=[{"params": {"seed": 7}}])
+    by_means = {"rule": "threshold", "min_cases": 3}
+    api.gate(baseline={"run": run["id"]}, candidate=HASTY, policy=by_means)
+    api.put("/deployments/prod", json={"agent": HASTY}).raise_for_status()
+    gate = api.gate(baseline={"deployment": "prod"}, candidate=CAREFUL, suite="classic", policy=by_means)
+    api.submit(f"/gates/{gate['id']}/apply")
+    api.submit("/deployments/prod/rollback")
+    results = [{"case_id": n, "scores": {"task": n % 2}} for n in range(24)]
+    api.gate(baseline={"results": results}, candidate={"results": results})
+    unfinished = api.submit(
+        "/runs", {"agent": CAREFUL, "suite": "classic", "repeats": 4, "limits": {"concurrency": 1}}
+    )
+    assert api.submit(f"/runs/{unfinished['id']}/cancel")["status"] == "cancelled"
+
+
+def paths(api):
+    yield from ("/suites/classic", "/suites/classic/cases", "/deployments/prod")
+    for run in api.items("/runs"):
+        yield f"/runs/{run['id']}"
+        yield (episodes := f"/runs/{run['id']}/episodes")
+        yield from (f"/episodes/{episode['id']}" for episode in api.items(episodes))
+    for gate in api.items("/gates"):
+        yield f"/gates/{gate['id']}"
+        yield f"/gates/{gate['id']}/cases"
+
+
+def main():
+    folder = RELEASES / version("sluicegate")
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as data:
+        server = Process("serve", env={"SLUICEGATE_DATA_DIR": data})
+        with server, Api(server.url) as api:
+            fill(api)
+            server.restart()  # so that nothing is still being written
+            replies = {path: api.read(path) for path in paths(api)}
+            document = api.read("/openapi.json")
+        with closing(sqlite3.connect(Path(data) / "sluicegate.db")) as database:
+            database.execute("VACUUM")
+        (folder / "sluicegate.db.gz").write_bytes(gzip.compress((Path(data) / "sluicegate.db").read_bytes()))
+    (folder / "replies.json.gz").write_bytes(gzip.compress(json.dumps(replies).encode()))
+    (folder / "openapi.json").write_text(json.dumps(document, indent=1) + "\n")
+    (folder / "names.txt").write_text("".join(f"{fact}\n" for fact in sorted(program_facts())))
+
+
+if __name__ == "__main__":
+    main()
