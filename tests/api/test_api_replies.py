@@ -135,7 +135,7 @@ def test_a_real_model_plays_by_json(fleet, llama_url):
         "model": "smol",
         "base_url": llama_url,
         "actions": "json",
-        "params": {"temperature": 0, "max_tokens": 60},
+        "params": {"temperature": 0, "max_tokens": 150},
     }
     episode = episode_of(fleet, agent, classic_cases(1)[0], limits={"max_turns": 1})
     [step] = episode["steps"]
