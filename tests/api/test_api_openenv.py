@@ -47,6 +47,8 @@ def test_an_environment_with_tools(fleet, puppets, openenv_servers, replies):
     actions = [step["action"] for step in episode["steps"]]
     assert actions == [{"action_type": "add", "amount": 5}, {"action_type": "hand_in"}]
     assert (episode["scores"]["task"], episode["scores"]["valid_actions"]) == (1, 1)
+    exported = fleet.read(f"/runs/{run['id']}/export")
+    assert exported.get("tools") == puppets.requests(agent)[0].get("tools")
 
 
 def test_a_gate_reaches_a_verdict(fleet, puppets, openenv_servers):

@@ -87,7 +87,9 @@ class Rollout:
         if play is not None and play.opening.messages == self._messages and (resume or not play.replies):
             return list(play.replies)
         self.started_over = play is not None
-        details = {"has_actions": bool(opening.actions), "bare": opening.bare}
+        details: JsonObject = {"has_actions": bool(opening.actions), "bare": opening.bare}
+        if (opening.bare or opening.served_tools) and self._assignment.spec.agent.actions == "tools":
+            details["tools"] = [action.as_tool() for action in opening.actions]  # Only the server knows them.
         self._journal.add(Turn("opening", list(self._messages), details=details))
         return []
 
