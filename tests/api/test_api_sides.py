@@ -110,6 +110,8 @@ def test_a_run_with_other_cases_or_scoring_is_refused(fleet, puppets):
     agent = puppets.agent(solver())
     sides = {"baseline": {"run": fleet.run(agent=agent, cases=questions(2))["id"]}, "candidate": agent}
     assert "cases aren't the same" in refusal(fleet.post("/gates", json=sides | {"cases": questions(3)}))
+    annotated = [case | {"metadata": {"context": "more"}} for case in questions(2)]
+    assert "cases aren't the same" in refusal(fleet.post("/gates", json=sides | {"cases": annotated}))
     lenient = {"environment": {"name": "answer", "options": {"match": "contains"}}}
     assert "settings (match)" in refusal(fleet.post("/gates", json=sides | lenient))
 

@@ -23,8 +23,8 @@ def digest_of(value: object) -> str:
 
 
 def cases_digest(cases: Sequence[Case]) -> str:
-    """The same for the same problems under the same ids, in any order."""
-    return digest_of(sorted((case.id, digest_of([case.input, case.target, case.params])) for case in cases))
+    """The same for the same cases in any order. Metadata counts, as templates and scorers read it."""
+    return digest_of(sorted((case.id, digest_of(_content(case))) for case in cases))
 
 
 async def add_suite(
