@@ -14,7 +14,7 @@ from sluicegate.store.database import Database
 log = structlog.get_logger(__name__)
 
 _LINGER_SECONDS = 0.02
-_LARGEST_BATCH = 500
+_LARGEST_BATCH = 128
 _RETRY_SECONDS = 0.5
 
 _Entry = tuple[Write, "asyncio.Future[Any]"]
