@@ -1,4 +1,4 @@
-"""May this new model ship? The names here are the library's whole public surface."""
+"""May this new model ship? The public surface is these names, and the models that the client uses."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

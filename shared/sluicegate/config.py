@@ -6,10 +6,10 @@ from typing import Literal, Self, get_args
 from pydantic import Field, ValidationError, model_validator
 
 from sluicegate.core.errors import InvalidInput
+from sluicegate.core.problems import invalid_input
 from sluicegate.core.values import Name, Spec
 from sluicegate.specs.agent import Price
 from sluicegate.specs.model_access import BaseUrl, VariableName
-from sluicegate.specs.problems import invalid_input
 
 EventType = Literal["run.ended", "gate.ended", "deployment.changed"]
 

@@ -16,6 +16,7 @@ from sluicegate.core.paths import (
     REQUIRED_ACTIONS,
     listed_actions,
 )
+from sluicegate.core.problems import invalid_input
 from sluicegate.core.rubrics import JUDGE_VERSION, MOST_CALLS_PER_JUDGE
 from sluicegate.core.trajectory import Scorer
 from sluicegate.core.values import JsonObject, Spec
@@ -23,7 +24,6 @@ from sluicegate.envs.answer import AnswerOptions
 from sluicegate.envs.openenv import OpenEnvOptions
 from sluicegate.envs.release.options import ReleaseOptions
 from sluicegate.specs.agent import Agent
-from sluicegate.specs.problems import invalid_input
 from sluicegate.specs.scorers import JudgeSpec, MatchSpec, PathSpec, PythonScorerSpec, ScorerSpec
 
 _RESERVED = {"task", "check", TRAJECTORY, *CALL_METRICS, *PATH_METRICS}

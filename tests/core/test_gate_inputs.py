@@ -92,7 +92,7 @@ def test_a_bad_score_is_refused_even_after_the_point_where_the_verdict_falls():
         ([], ONE, "baseline.results", "no results"),
         (None, ONE, "baseline.results", "not NoneType"),
         ("results.csv", ONE, "baseline.results", "not str"),
-        (ONE, [1], "candidate.results.0", "dictionary"),
+        (ONE, [1], "candidate.results.0", "must be an object"),
         (ONE, [{"scores": {}}], "candidate.results.0.case_id", "required"),
         (ONE, [row(True, task=1)], "candidate.results.0.case_id", "string"),
         (ONE, [row(task=float("nan"))], "candidate.results.0.scores.task", "finite"),

@@ -4,8 +4,8 @@ import pytest
 from pydantic import ValidationError
 
 from sluicegate.core.errors import EpisodeError
+from sluicegate.core.problems import invalid_input
 from sluicegate.envs.openenv import OpenEnvEnvironment, OpenEnvOptions, Outcome, task_score
-from sluicegate.specs.problems import invalid_input
 
 
 def options(**given):

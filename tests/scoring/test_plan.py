@@ -4,11 +4,11 @@ from pydantic import TypeAdapter, ValidationError
 from sluicegate.core.case import Case
 from sluicegate.core.environment import ActionSpec, Environment
 from sluicegate.core.errors import InvalidInput
+from sluicegate.core.problems import invalid_input
 from sluicegate.core.trajectory import Scorer
 from sluicegate.core.values import Spec
 from sluicegate.envs.answer import AnswerEnvironment
 from sluicegate.scoring_plan import judge_agents, most_judge_calls, plan_scoring
-from sluicegate.specs.problems import invalid_input
 from sluicegate.specs.scorers import ScorerSpec
 
 SCORERS = TypeAdapter(list[ScorerSpec])

@@ -12,9 +12,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from sluicegate.core.errors import Conflict, InvalidInput, NotFound, SluicegateError, Unavailable
+from sluicegate.core.problems import first_problem
 from sluicegate.core.values import clean_text
 from sluicegate.resources import Problem
-from sluicegate.specs.problems import first_problem
 
 MEDIA_TYPE = "application/problem+json"
 _STATUSES = {InvalidInput: 422, NotFound: 404, Conflict: 409, Unavailable: 503}

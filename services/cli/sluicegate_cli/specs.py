@@ -11,10 +11,10 @@ from sluicegate.client import Client
 from sluicegate.core.errors import InvalidInput, unknown_name
 from sluicegate.core.gate.signals import TRAJECTORY, resolve_signals
 from sluicegate.core.policy import Policy
+from sluicegate.core.problems import invalid_input
 from sluicegate.core.values import JsonObject
 from sluicegate.files.documents import read_document
 from sluicegate.files.options import ImportOptions
-from sluicegate.specs.problems import invalid_input
 from sluicegate.specs.requests import GateSpec, RunSpec, Workload
 from sluicegate_cli.flags import AgentFlags, CaseFlags, FileFlags, PolicyFlags, section
 from sluicegate_cli.options import flag_name, given, json_pairs

@@ -10,11 +10,11 @@ from pydantic import ValidationError
 
 from sluicegate.config import Config
 from sluicegate.core.errors import InvalidInput, NotFound, Unavailable
+from sluicegate.core.problems import invalid_input
 from sluicegate.providers import check_agent, provider_name
 from sluicegate.queue import Job, Queue
 from sluicegate.registry import Registry
 from sluicegate.scoring_plan import judge_agents
-from sluicegate.specs.problems import invalid_input
 from sluicegate.specs.requests import RunSpec, SpendingLimits
 from sluicegate.store.database import Database, Session
 from sluicegate.store.ids import is_gate

@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from sluicegate.core.environment import ANSWER, Action, ActionSpec
+from sluicegate.core.environment import ANSWER, Action, ActionSpec, as_tool
 from sluicegate.core.replies import UnreadableReply, find_action, read_arguments
 from sluicegate.core.trajectory import StopReason
 from sluicegate.core.values import JsonObject, Message
@@ -31,7 +31,7 @@ class Dialogue:
     def __init__(self, agent: Agent, opening: Opening) -> None:
         self._opening = opening
         self.uses_tools = bool(opening.actions) and agent.actions == "tools"
-        self._tools = [action.as_tool() for action in opening.actions] if self.uses_tools else []
+        self._tools = [as_tool(action) for action in opening.actions] if self.uses_tools else []
         self._schema: JsonObject | None = None
         parts = [opening.instructions if agent.system_prompt is None else agent.system_prompt]
         if self.uses_tools:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from sluicegate.core.case import Case
+from sluicegate.core.environment import as_tool
 from sluicegate.core.metrics import trajectory_metrics
 from sluicegate.core.trajectory import Step, StopReason
 from sluicegate.core.values import JsonObject, Message
@@ -89,7 +90,7 @@ class Rollout:
         self.started_over = play is not None
         details: JsonObject = {"has_actions": bool(opening.actions), "bare": opening.bare}
         if (opening.bare or opening.served_tools) and self._assignment.spec.agent.actions == "tools":
-            details["tools"] = [action.as_tool() for action in opening.actions]  # Only the server knows them.
+            details["tools"] = [as_tool(action) for action in opening.actions]  # Only the server knows them.
         self._journal.add(Turn("opening", list(self._messages), details=details))
         return []
 

@@ -13,6 +13,7 @@ from sluicegate.client.channels import AsyncChannel
 from sluicegate.client.connection import Connection, Model, segment
 from sluicegate.core.case import Case
 from sluicegate.core.policy import Verdict
+from sluicegate.core.problems import invalid_input
 from sluicegate.files.options import ImportOptions
 from sluicegate.resources import (
     Applied,
@@ -32,7 +33,6 @@ from sluicegate.resources import (
     Suite,
 )
 from sluicegate.specs.agent import Agent
-from sluicegate.specs.problems import invalid_input
 from sluicegate.specs.requests import GateSpec, RescoreSpec, RunSpec, SpendingLimits, SuiteSpec
 
 Fields: TypeAlias = Mapping[str, Any]

@@ -20,10 +20,11 @@ class ActionSpec:
     description: str = ""
     parameters: JsonObject = field(default_factory=lambda: {"type": "object", "properties": {}})
 
-    def as_tool(self) -> JsonObject:
-        """As a function tool, in OpenAI's format."""
-        function = {"name": self.name, "description": self.description, "parameters": self.parameters}
-        return {"type": "function", "function": function}
+
+def as_tool(action: ActionSpec) -> JsonObject:
+    """As a function tool, in OpenAI's format."""
+    function = {"name": action.name, "description": action.description, "parameters": action.parameters}
+    return {"type": "function", "function": function}
 
 
 @dataclass(frozen=True, slots=True)

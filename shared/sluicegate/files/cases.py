@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from sluicegate.core.case import Case
 from sluicegate.core.errors import InvalidInput
+from sluicegate.core.problems import invalid_input
 from sluicegate.core.values import JsonObject
 from sluicegate.files import columns as known
 from sluicegate.files.audit import is_audit_log, log_lines, read_audit_log
@@ -20,7 +21,6 @@ from sluicegate.files.records import Records, read_records
 from sluicegate.files.sampling import sample_ids
 from sluicegate.files.source import at, listed, opened, read_whole, shown
 from sluicegate.files.workbook import is_workbook
-from sluicegate.specs.problems import invalid_input
 
 _ROLES: dict[str, known.Tiers] = {
     "id": (("id",), ("case_id",), ("sample_id",)),

@@ -79,7 +79,7 @@ def _update_sql(table: Table, names: tuple[str, ...]) -> str:
 
 
 async def _refresh_statistics(connection: AsyncConnection, table: Table, added: int) -> None:
-    """Until autovacuum comes by, the planner would take a new run for one row, and scan it for each episode."""
+    """Until autovacuum comes by, the planner takes a new run for one row, and scans it for each episode."""
     known = await connection.scalar(
         text(f"SELECT reltuples FROM pg_class WHERE oid = '{table.name}'::regclass")
     )

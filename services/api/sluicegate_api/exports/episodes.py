@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 import orjson
 
 from sluicegate.backend import Backend
+from sluicegate.core.environment import as_tool
 from sluicegate.core.values import JsonObject, Message
 from sluicegate.files.exported import EXPORT_COLUMNS, defuse
 from sluicegate.resources import Episode
@@ -22,7 +23,7 @@ async def chat_lines(backend: Backend, run: RunRow, wanted: EpisodeFilter) -> As
     """A line for each episode that was played to its end, and in which the agent said something."""
     environment = backend.registry.environments.get(run.environment)
     uses_tools = run.spec["agent"].get("actions") != "json"
-    declared = [action.as_tool() for action in environment.actions] if environment and uses_tools else []
+    declared = [as_tool(action) for action in environment.actions] if environment and uses_tools else []
     async for episode in episodes_in_full(backend.database, run.id, wanted):
         replies = [turn.message for turn in episode.turns if turn.message and _says_something(turn.message)]
         if replies and episode.stop_reason is not None:

@@ -11,12 +11,12 @@ from sluicegate.backend import Backend
 from sluicegate.core.case import Case, with_ids
 from sluicegate.core.environment import Environment
 from sluicegate.core.errors import InvalidInput, NotFound
+from sluicegate.core.problems import invalid_input
 from sluicegate.core.values import JsonObject, Spec, clean_json
 from sluicegate.envs.release import ReleaseEnvironment
 from sluicegate.registry import Registry, describe_exception
 from sluicegate.scoring_plan import most_judge_calls, plan_scoring
 from sluicegate.specs.agent import Agent
-from sluicegate.specs.problems import invalid_input
 from sluicegate.specs.requests import MAX_EPISODES, EnvironmentSpec, Workload, agent_json
 from sluicegate.store.database import Session
 from sluicegate.store.ids import new_id

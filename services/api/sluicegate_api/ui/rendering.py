@@ -14,7 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import BaseModel, ValidationError
 
 from sluicegate.core.errors import InvalidInput, NotFound, Unavailable
-from sluicegate.specs.problems import first_problem
+from sluicegate.core.problems import first_problem
 from sluicegate_api.access import has_keys
 from sluicegate_api.bodies import JsonRoute
 from sluicegate_api.ui import plots

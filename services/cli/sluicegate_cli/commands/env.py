@@ -10,8 +10,8 @@ from typer import Argument, Option, Typer
 
 from sluicegate.core.environment import Environment
 from sluicegate.core.errors import InvalidInput
+from sluicegate.core.problems import invalid_input
 from sluicegate.core.values import JsonObject, Spec
-from sluicegate.specs.problems import invalid_input
 from sluicegate_cli.options import (
     DEFAULT_HOST,
     DEFAULT_PORT,

@@ -14,6 +14,7 @@ from sluicegate.core.gate.reach import count_cases
 from sluicegate.core.gate.signals import TASK, TRAJECTORY, resolve_signals, signals_of
 from sluicegate.core.gate.tally import require_range
 from sluicegate.core.policy import Policy
+from sluicegate.core.problems import invalid_input
 from sluicegate.core.values import Spec
 
 _SpecT = TypeVar("_SpecT", bound=Spec)
@@ -132,9 +133,7 @@ def _validated(spec: type[_SpecT], value: object, field: str) -> _SpecT:
     try:
         return spec.model_validate(value)
     except ValidationError as error:
-        problem = error.errors()[0]
-        message = problem["msg"].removeprefix("Value error, ")
-        raise InvalidInput(message, field=".".join(map(str, (field, *problem["loc"])))) from None
+        raise invalid_input(error, under=field, model=spec) from None
 
 
 def _some_cases(case_ids: Collection[str]) -> str:
