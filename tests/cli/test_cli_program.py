@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from sluicegate_cli.app import _COMMANDS
+from sluicegate_cli.app import COMMANDS
 from tests.cli.harness import EXAMPLES
 from tests.support.cluster import Process
 from tests.support.processes import free_port
@@ -20,10 +20,10 @@ ROOT = Path(__file__).parents[2]
 
 HELP_FOR_ALL = """
 import sys
-from sluicegate_cli.app import _COMMANDS, dispatch
+from sluicegate_cli.app import COMMANDS, dispatch
 dispatch(["--help"])
 assert not {"httpx", "sluicegate.resources"} & set(sys.modules)
-assert [dispatch([name, "--help"]) for name in _COMMANDS] == [0] * len(_COMMANDS)
+assert [dispatch([name, "--help"]) for name in COMMANDS] == [0] * len(COMMANDS)
 heavy = {"litellm", "fastapi", "uvicorn", "sqlalchemy", "redis", "sluicegate_api", "sluicegate_worker"}
 assert not heavy & set(sys.modules), heavy & set(sys.modules)
 """
@@ -35,7 +35,7 @@ def test_help_imports_neither_litellm_nor_the_servers():
 
 def test_the_manual_names_every_command(cli):
     manual = (ROOT / "docs/cli.md").read_text()
-    assert [name for name in _COMMANDS if f"`{name}" not in manual] == []
+    assert [name for name in COMMANDS if f"`{name}" not in manual] == []
     assert cli("--version").out == f"sluicegate {version('sluicegate')}\n"
 
 
