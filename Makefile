@@ -16,7 +16,7 @@ demo: .venv/has-runtime .venv/has-project
 	$(BIN)/sluicegate demo
 
 test: .venv/has-dev .venv/has-project
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest $(PYTEST_ARGS)
+	PATH="$(CURDIR)/$(BIN):$$PATH" PYTHONDONTWRITEBYTECODE= $(BIN)/pytest $(PYTEST_ARGS)
 
 lint: .venv/has-dev .venv/has-project
 	$(BIN)/ruff check .
@@ -42,7 +42,8 @@ pins: .venv/has-uv
 	exit 1
 
 # The demo imports little of what it installs, and compiling the rest would be most of its wait.
-.venv/has-runtime: PIP += --no-compile
+# That works only where Python may keep what it compiles on import.
+.venv/has-runtime: PIP += $(if $(PYTHONDONTWRITEBYTECODE),,--no-compile)
 
 .venv/has-%: requirements/%.txt .venv/created
 	@echo "Installing $< into .venv"
