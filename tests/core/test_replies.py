@@ -6,13 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sluicegate.core.replies import (
-    UnreadableReply,
-    find_action,
-    json_objects,
-    read_arguments,
-    split_reasoning,
-)
+from sluicegate.core.replies import UnreadableReply, find_action, read_arguments, split_reasoning
 from sluicegate.core.values import clean_json
 
 MEANT = '{"action_type": "inspect", "target": "a}{"}'
@@ -37,9 +31,13 @@ def test_split_reasoning(text, answer, reasoning):
     assert split_reasoning(text) == (answer, reasoning)
 
 
-def test_json_objects_are_top_level_in_order_and_clean():
+def test_only_top_level_objects_count_and_they_are_cleaned():
     text = 'a {b} {"x": {"y": 1}} {"bad": 1 "in": {"z": 1}} [{"n": NaN, "s": "\\u0000"}] {} {"cut": {"z": 2}'
-    assert json_objects(text) == [{"x": {"y": 1}}, {"n": None, "s": "\ufffd"}, {}]
+    assert find_action(text.partition(' {"cut"')[0], key=None) == {"n": None, "s": "\ufffd"}
+    assert find_action(text.partition(' {"bad"')[0], key=None) == {"x": {"y": 1}}
+    for broken in (text, text.partition(" [")[0]):
+        with pytest.raises(UnreadableReply):
+            find_action(broken, key=None)
 
 
 @pytest.mark.parametrize("key", ["action_type", None])
@@ -103,7 +101,7 @@ PIECES = [
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=30).map("".join))
 def test_any_text_gives_a_storable_result_or_a_typed_error(text):
-    results = [list(split_reasoning(text)), json_objects(text)]
+    results = [list(split_reasoning(text))]
     for read in (find_action, read_arguments, lambda text: find_action(text, key=None)):
         with suppress(UnreadableReply):
             results.append(read(text))

@@ -63,11 +63,6 @@ def split_reasoning(text: str) -> tuple[str, str | None]:
     return "".join(answer).strip(), "\n".join(filter(None, map(str.strip, reasoning))) or None
 
 
-def json_objects(text: str) -> list[JsonObject]:
-    """The top-level JSON objects in `text`, in order."""
-    return [found.value for found in _candidates(text) if found.value is not None]
-
-
 def find_action(text: str, *, key: str | None = "action_type") -> JsonObject:
     """The object that the reply meant: the last one that has `key`, and one in a code fence before others."""
     answer, _ = split_reasoning(text)
