@@ -166,7 +166,7 @@ class EpisodeCost(Resource):
 
 
 class Savings(Resource):
-    """What stopping early left unplayed. Tokens and cost are estimates."""
+    """The episodes that were never begun, as the gate stopped early. Tokens and cost are estimates."""
 
     episodes: int
     tokens: int | None

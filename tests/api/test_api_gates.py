@@ -40,7 +40,7 @@ def test_a_bad_candidate_is_blocked_for_a_tenth_of_the_calls(fleet, embedded, sc
     gate = fleet.gate(**spec)
     assert gate["verdict"] == "block"
     assert model_server.stats()["requests"] <= 0.1 * 2 * 1000 * 8
-    assert gate["saved"]["episodes"] + gate["episodes_played"] == 2000
+    assert gate["counts"]["cancelled"] + gate["episodes_played"] == 2000
     assert gate["saved"]["tokens"] > 9 * gate["usage"]["total_tokens"]
     run = fleet.read(f"/runs/{gate['baseline_run_id']}")
     assert (run["status"], run["error"]) == (
@@ -51,6 +51,21 @@ def test_a_bad_candidate_is_blocked_for_a_tenth_of_the_calls(fleet, embedded, sc
     assert [alone[field] for field in ("reason", "cases_used", "signals")] == [
         gate[field] for field in ("reason", "cases_used", "signals")
     ]
+
+
+def test_episodes_under_way_at_the_verdict_are_not_counted_as_saved(fleet, scripted, model_server):
+    cases = [{"input": f"Say [[{n}]]", "target": str(n)} for n in range(100)]
+    gate = fleet.gate(
+        baseline=scripted("m,echo=0,delay=0.5"),
+        candidate=scripted("m,echo=1,delay=0.5"),
+        environment="answer",
+        cases=cases,
+        limits={"concurrency": 24},
+    )
+    assert gate["verdict"] == "block"
+    wait_until(lambda: not model_server.stats()["in_flight"])
+    unpaid = 200 - model_server.stats()["requests"]
+    assert unpaid - 24 <= gate["saved"]["episodes"] <= unpaid
 
 
 def test_the_default_cases_tell_the_scripted_agents_apart(fleet):

@@ -1,4 +1,5 @@
 import json
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -40,6 +41,14 @@ def test_a_worse_candidate_is_blocked_and_explained(gate_on, served, tmp_path):
         assert expected in result.out
     assert result.id_of("gate") in (tmp_path / "report.md").read_text()
     assert ElementTree.parse(tmp_path / "report.xml").find(".//failure") is not None
+
+
+def test_a_regressed_question_is_shown_with_both_answers(cli, at_model, tmp_path):
+    cases = write_questions(tmp_path / "questions.csv", 21)
+    result = cli("gate", "--baseline", "m,echo=0", "--candidate", "m,echo=1", *at_model, "--cases", cases)
+    assert re.search(
+        r'input +.*\[\[(.+)]].*\n +target +\1\n +baseline +answer text="\1"\n +candidate', result.out
+    )
 
 
 def test_a_refused_model_fails_the_gate(gate_on):

@@ -12,6 +12,7 @@ from sluicegate.store.gates import holds_up_another, run_ids_of
 from sluicegate.store.ids import is_gate
 from sluicegate.store.lanes import (
     RunState,
+    count_never_begun,
     gate_state,
     lane_concurrency,
     planned_tags,
@@ -152,8 +153,9 @@ class GateFeed(Feed):
             await store_evidence(session, gate.id, reader.unsaved)
             gate.decision = decision.model_dump(mode="json")
             await end_gate(session, gate, "failed" if failure else "completed", failure)
-            tallies = await read_tallies(session, run_ids_of(gate))
-            unplayed = [int(tallies[run_id or ""]["cancelled"]) for run_id in reader.run_ids]
+            unplayed = [
+                await count_never_begun(session, run_id) if run_id else 0 for run_id in reader.run_ids
+            ]
             gate.explanation = reader.evidence.explanation(None if failure else unplayed).model_dump(
                 mode="json"
             )

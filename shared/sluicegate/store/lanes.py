@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, func, select, update
 
 from sluicegate.core.values import JsonObject
 from sluicegate.store.database import Session, among
@@ -73,6 +73,12 @@ async def episodes_with_status(
     chosen = (_episodes.c.run_id == run_id, _episodes.c.status == status, _episodes.c.position > after)
     query = select(_episodes.c.position, _episodes.c.id).where(*chosen).order_by(_episodes.c.position)
     return [(position, episode_id) for position, episode_id in await _rows(session, query.limit(limit))]
+
+
+async def count_never_begun(session: Session, run_id: str) -> int:
+    """Cancelled episodes that no worker ever took up, so that nothing was paid for them."""
+    chosen = (_episodes.c.run_id == run_id, _episodes.c.status == "cancelled", _episodes.c.attempt == 0)
+    return int((await _rows(session, select(func.count()).where(*chosen)))[0][0])
 
 
 async def episodes_of_cases(session: Session, run_id: str, case_ids: Collection[str]) -> list[EpisodeState]:

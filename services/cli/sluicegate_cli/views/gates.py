@@ -155,19 +155,25 @@ def _show_case(client: Client, gate: Gate, case: GateCase) -> None:
             )
         except NotFound:  # A run was deleted since.
             return
-        out.facts({"baseline": _action_at(old, step), "candidate": _action_at(new, step)}, indent=4)
+        width = max(40, out.console.width - 16)
+        asked = {name: old.case.get(name) for name in ("input", "target")}
+        facts = {name: words.short(value, width) for name, value in asked.items() if value is not None}
+        moves = {"baseline": _action_at(old, step, width), "candidate": _action_at(new, step, width)}
+        out.facts(facts | moves, indent=4)
 
 
-def _action_at(episode: Episode, step: int) -> str:
+def _action_at(episode: Episode, step: int, width: int) -> str:
     if step > len(episode.steps):
         return f"(had stopped: {episode.stop_reason})"
-    return words.action(episode.steps[step - 1].action, max(40, out.console.width - 16))
+    return words.action(episode.steps[step - 1].action, width)
 
 
 def _costs(gate: Gate) -> dict[str, str | None]:
-    used = saved = None
+    used = cut_short = saved = None
     if gate.episodes_played or gate.usage.calls:
         used = f"{words.count(gate.episodes_played, 'episode')}, {words.spending(gate.usage)}"
+    if gate.saved and (begun := gate.counts.cancelled - gate.saved.episodes) > 0:
+        cut_short = f"{words.count(begun, 'episode')} under way at the verdict; late replies add to the usage"
     if gate.saved and gate.saved.episodes:
         figures = [words.count(gate.saved.episodes, "episode")]
         figures += [f"about {words.count(gate.saved.tokens, 'token')}"] if gate.saved.tokens else []
@@ -175,7 +181,7 @@ def _costs(gate: Gate) -> dict[str, str | None]:
         saved = f"{', '.join(figures)}, by stopping early"
     old, new = _episode_cost(gate.baseline_cost), _episode_cost(gate.candidate_cost)
     each = f"baseline {old}; candidate {new}" if old and new else None
-    return {"Used": used, "Saved": saved, "Per episode": each}
+    return {"Used": used, "Cut short": cut_short, "Saved": saved, "Per episode": each}
 
 
 def _episode_cost(cost: EpisodeCost | None) -> str:
