@@ -1,8 +1,9 @@
 """One transaction that applies many episodes' writes, each fenced by its attempt."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Literal
 
 from sqlalchemy import select
@@ -10,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sluicegate.core.values import JsonObject
 from sluicegate.store.bulk import insert_many, update_many
-from sluicegate.store.database import among
+from sluicegate.store.database import among_parameter
 from sluicegate.store.tables import UNFINISHED, CaseRow, EpisodeRow, RunRow, TallyRow, TurnRow, now, table_of
 from sluicegate.store.tallies import Tally
 from sluicegate.store.turns import Turn
@@ -82,6 +83,13 @@ def _of_case(column: Any) -> Any:
 _STARTS = select(
     *_episodes.c["id", "case_id", "reasons"], _of_case(_cases.c.tags), _of_case(_cases.c.content)
 )
+_STORED = select(_turns.c.episode_id, _turns.c.number)
+
+
+@cache
+def _for_episodes(query: Any, dialect: str) -> Any:
+    """Kept, since building a statement costs more than running it for a small batch."""
+    return query.where(among_parameter(dialect, query.selected_columns[0], "episode_ids"))
 
 
 class Batch:
@@ -98,28 +106,26 @@ class Batch:
         """With `again`, an earlier try may have committed without its answer getting back."""
         await self._lock({write.episode_id for write in writes})
         if again:
-            query = select(_turns.c.episode_id, _turns.c.number)
-            rows = await self._connection.execute(
-                query.where(self._among(_turns.c.episode_id, self._episodes))
-            )
+            rows = await self._read(_STORED, self._episodes)
             self._already_stored = {(episode_id, number) for episode_id, number in rows}
         starts = await self._read_starts([write.episode_id for write in writes if isinstance(write, Begin)])
         results = [self._begin(w, starts) if isinstance(w, Begin) else self._append(w) for w in writes]
         await self._save()
         return results
 
-    def _among(self, column: Any, values: Any) -> Any:
-        return among(self._connection, column, values)
+    async def _read(self, query: Any, episode_ids: Iterable[str]) -> Any:
+        """`query` selects the episode's id first."""
+        statement = _for_episodes(query, self._connection.dialect.name)
+        return await self._connection.execute(statement, {"episode_ids": list(episode_ids)})
 
     async def _lock(self, episode_ids: set[str]) -> None:
-        rows = await self._connection.execute(_LOCK.where(self._among(_episodes.c.id, episode_ids)))
+        rows = await self._read(_LOCK, episode_ids)
         self._episodes = {row[0]: dict(zip(_LOCKED, row, strict=True)) for row in rows}
 
     async def _read_starts(self, episode_ids: list[str]) -> dict[str, Any]:
         if not episode_ids:
             return {}
-        query = _STARTS.where(self._among(_episodes.c.id, episode_ids))
-        return {row.id: row for row in await self._connection.execute(query)}
+        return {row.id: row for row in await self._read(_STARTS, episode_ids)}
 
     def _begin(self, write: Begin, starts: dict[str, Any]) -> Begun | Standing:
         episode = self._episodes.get(write.episode_id)

@@ -8,14 +8,14 @@ from typing import Any
 
 import asyncpg
 import orjson
-from sqlalchemy import URL, ColumnElement, Text, any_, event, exc, literal, make_url
+from sqlalchemy import URL, ColumnElement, Text, any_, bindparam, event, exc, make_url
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 from sqlmodel.ext.asyncio.session import AsyncSession as Session
 
 from sluicegate.core.errors import InvalidInput, Unavailable
 
-__all__ = ["Database", "Session", "among"]
+__all__ = ["Database", "Session", "among", "among_parameter"]
 
 _DRIVERS = {
     "postgres": "postgresql+asyncpg",
@@ -97,12 +97,18 @@ class Database:
             raise Unavailable(f"the database at {self.name} can't be used: {cause}") from error
 
 
-def among(db: Session | AsyncConnection, column: Any, values: Collection[str]) -> ColumnElement[bool]:
+def among(session: Session, column: Any, values: Collection[str]) -> ColumnElement[bool]:
     """`column IN values`, as one prepared statement on PostgreSQL however many values there are."""
-    bind = db.get_bind() if isinstance(db, Session) else db
-    if bind.dialect.name == "sqlite":
-        return column.in_(values)  # type: ignore[no-any-return]
-    return column == any_(literal(list(values), ARRAY(Text)))  # type: ignore[no-any-return]
+    return among_parameter(session.get_bind().dialect.name, column, None, list(values))
+
+
+def among_parameter(
+    dialect: str, column: Any, name: str | None, values: list[str] | None = None
+) -> ColumnElement[bool]:
+    """The same for a statement that is built once, and given a list under `name` each time."""
+    if dialect == "sqlite":
+        return column.in_(bindparam(name, values, expanding=True))  # type: ignore[no-any-return]
+    return column == any_(bindparam(name, values, type_=ARRAY(Text)))  # type: ignore[no-any-return]
 
 
 def _parse(url: str) -> URL:
