@@ -124,7 +124,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"of {', '.join(CONTENDERS)}; all by default")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--model", default="m", help="such as m,delay=0.2 for slower replies")
+    parser.add_argument("--model", default="m", help="such as m,delay=0.2,spread=0.1 for slower replies")
     options = parser.parse_args()
     names = options.names or list(CONTENDERS)
     rounds = [{name: CONTENDERS[name](model=options.model) for name in names} for _ in range(options.rounds)]

@@ -34,7 +34,7 @@ def deep() -> None:
 
 
 def wide() -> None:
-    """Eight workers of 50 slots with 2 s replies, and what they cost the database, Redis and an idle core."""
+    """Eight workers of 50 slots with replies in 1 to 3 s, and what they cost the database and Redis."""
     with rig(workers=8, slots=50) as system, redis.Redis.from_url(system.redis.url) as client:
 
         def counters() -> list[float]:
@@ -52,7 +52,7 @@ def wide() -> None:
             f"  an idle worker uses {statistics.median(shares):.2%} of a core, the busiest {max(shares):.2%}"
         )
 
-        run = system.submit(2000, "m,delay=2")
+        run = system.submit(2000, "m,delay=2,spread=1")
         wait_until(lambda: system.model.stats().get("replies", 0) > 1000)
         first, calls, used = counters(), system.model.stats()["replies"], system.cpu()
         busy, calling = [], []

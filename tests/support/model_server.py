@@ -4,6 +4,7 @@ It solves the three classic release tasks in eight turns each, by tool call if t
 and by JSON otherwise. Options follow any prefix in the model's name, as in `m,delay=0.2,throttle=0.1`:
 
     delay=S     wait S seconds before each reply
+    spread=S    vary that by up to S either way, so that episodes don't move in step
     throttle=P  answer a share P of requests with 429 and `Retry-After: 1`
     fail=P      answer a share P of requests with 500
     status=N    answer every request with status N
@@ -100,6 +101,8 @@ class _Model:
         model = request["model"]
         options = dict(option.split("=") for option in model.split(",")[1:])
         delay = float(options.get("delay", 0))
+        if "spread" in options:
+            delay += self._random.uniform(-1, 1) * float(options["spread"])
         self._count_request(model, delay)
         status = self._status(options)
         if status != 200:
