@@ -18,6 +18,8 @@ class ImportOptions(Spec):
     input_column: str | None = None
     target_column: str | None = None
     id_column: str | None = None
+    columns: list[str] | None = None
+    """The header, for a table that has none. An item may list several names, with commas."""
     sheet: str | None = None
     """The sheet to read, where several hold cases."""
     encoding: str | None = None
@@ -40,6 +42,16 @@ class ImportOptions(Spec):
         if not verdicts:
             raise ValueError("name at least one verdict")
         return verdicts
+
+    @field_validator("columns")
+    @classmethod
+    def _split_columns(cls, items: list[str] | None) -> list[str] | None:
+        if items is None:
+            return None
+        names = [part.strip() for item in items for part in item.split(",")]
+        if not any(names):
+            raise ValueError("name at least one column")
+        return names
 
     @field_validator("encoding")
     @classmethod

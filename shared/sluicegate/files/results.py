@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject
 from sluicegate.files import columns as known
+from sluicegate.files.choices import Chooser, split_choices
 from sluicegate.files.columns import as_id, as_tags, find_column, plain, split_prefix
 from sluicegate.files.exported import EXPORT_COLUMNS, restore
 from sluicegate.files.json_text import json_or_text
@@ -17,6 +19,8 @@ from sluicegate.files.records import read_records
 from sluicegate.files.scores import as_scores, is_blank, is_score, settle_separators
 from sluicegate.files.source import at, listed, opened, read_whole, shown
 from sluicegate.files.tables import Record
+
+__all__ = ["read_results", "split_choices"]
 
 _ID_NAMES = (("case_id",), ("case", "sample_id", "doc_id", "question_id", "example_id", "test_id"), ("id",))
 _TASK_NAMES = {"score", "correct", "is_correct", "pass", "passed", "success"}
@@ -31,9 +35,10 @@ _HEADER_NAMES = known.flat(_ID_NAMES) | _TASK_NAMES | {*_METRIC_NAMES, "task", "
 _SUMMARY_IDS = {"total", "totals", "grand_total", "sum", "mean", "average", "overall"}
 
 
-def read_results(path: Path) -> list[JsonObject]:
+def read_results(path: Path, choices: Mapping[str, str] | None = None) -> list[JsonObject]:
     """One `{case_id, scores, tags?}` for each episode. A blank score is left out, and is never 0."""
     with opened(path, str(path)) as stream:
+        chooser = Chooser(path, choices or {})
         records = read_records(
             read_whole(stream), path.name, ImportOptions(), names=_HEADER_NAMES, limit=MAX_ROWS
         )
@@ -44,7 +49,7 @@ def read_results(path: Path) -> list[JsonObject]:
         if id_column is None:
             raise InvalidInput(f"no case_id column among {listed(columns)}")
         by_name = {plain(column): column for column in columns}
-        _refuse_several_models(rows, by_name)
+        rows = chooser.rows(rows, columns)
         if records.from_table and "episode_id" not in by_name:
             _refuse_summary(rows[-1], id_column)
             settle_separators([record for _, record in rows], _candidates(columns, id_column))
@@ -61,7 +66,11 @@ def read_results(path: Path) -> list[JsonObject]:
         for (place, record), row_scores in zip(rows, scores, strict=True):
             with at(place):
                 results.append(_result(record, id_column, row_scores))
-        return _name_task(_gather(results, rows, long[0], by_name) if long else results)
+        if long:
+            results = _gather(results, rows, long[0], by_name)
+        _name_task(results, chooser)
+        chooser.refuse_unused()
+        return results
 
 
 def _is_export(columns: list[str]) -> bool:
@@ -82,16 +91,6 @@ def _refuse_summary(last: Record, id_column: str) -> None:
         raise InvalidInput(
             f"{place}: {shown(record[id_column])} looks like a summary; delete it, or move a real case up"
         )
-
-
-def _refuse_several_models(rows: list[Record], by_name: dict[str, str]) -> None:
-    """Their rows would be averaged as if they were repeats."""
-    for column in filter(None, map(by_name.get, ("model", "model_name", "agent"))):
-        models = list(dict.fromkeys(str(record[column]) for _, record in rows if record.get(column)))
-        if len(models) > 1:
-            raise InvalidInput(
-                f"the column {shown(column)} names {listed(models)}; give each side its own file"
-            )
 
 
 def _long_columns(rows: list[Record], by_name: dict[str, str]) -> tuple[str, str] | None:
@@ -174,10 +173,12 @@ def _score_columns(rows: list[Record], columns: list[str]) -> list[str]:
     return [column for column in columns if balance.get(column, -1) >= 0 or plain(column) in _TASK_NAMES]
 
 
-def _name_task(results: list[JsonObject]) -> list[JsonObject]:
-    names = {name for result in results for name in result["scores"]}
+def _name_task(results: list[JsonObject], chooser: Chooser) -> None:
+    names = list(dict.fromkeys(name for result in results for name in result["scores"]))
     found = [name for name in names if plain(name) == "task"] or [n for n in names if plain(n) in _TASK_NAMES]
-    if len(found) == 1 and found != ["task"]:
+    task = chooser.one("metric", names, "the file has the metrics", needed=False)
+    task = task or (found[0] if len(found) == 1 else "task")
+    if task != "task":
         for result in results:
-            result["scores"] = {"task" if n == found[0] else n: v for n, v in result["scores"].items()}
-    return results
+            kept = {name: value for name, value in result["scores"].items() if name != "task"}
+            result["scores"] = {"task" if name == task else name: value for name, value in kept.items()}
