@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cache
 from typing import Any, Literal
 
@@ -11,8 +12,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sluicegate.core.values import JsonObject
 from sluicegate.store.bulk import insert_many, update_many
+from sluicegate.store.clock import NOW
 from sluicegate.store.database import among_parameter
-from sluicegate.store.tables import UNFINISHED, CaseRow, EpisodeRow, RunRow, TallyRow, TurnRow, now, table_of
+from sluicegate.store.tables import UNFINISHED, CaseRow, EpisodeRow, RunRow, TallyRow, TurnRow, table_of
 from sluicegate.store.tallies import Tally
 from sluicegate.store.turns import Turn
 
@@ -70,7 +72,7 @@ Standing = Literal["pending", "running", "scored", "errored", "cancelled", "fenc
 _episodes, _turns, _tallies = table_of(EpisodeRow), table_of(TurnRow), table_of(TallyRow)
 _runs, _cases = table_of(RunRow), table_of(CaseRow)
 _LOCKED = ("id", "run_id", "status", "attempt", "crashes", "stop_reason", "scores")
-_LOCK = select(*_episodes.c[_LOCKED]).order_by(_episodes.c.id).with_for_update(key_share=True)
+_LOCK = select(*_episodes.c[_LOCKED], NOW).order_by(_episodes.c.id).with_for_update(key_share=True)
 
 
 def _of_case(column: Any) -> Any:
@@ -100,7 +102,7 @@ class Batch:
         self._turns: list[JsonObject] = []
         self._tallies: dict[tuple[str, str], Tally] = defaultdict(Tally)
         self._already_stored: set[tuple[str, int]] = set()
-        self._now = now()
+        self._now: datetime | None = None
 
     async def apply(self, writes: Sequence[Write], *, again: bool) -> list[Begun | Standing]:
         """With `again`, an earlier try may have committed without its answer getting back."""
@@ -119,8 +121,10 @@ class Batch:
         return await self._connection.execute(statement, {"episode_ids": list(episode_ids)})
 
     async def _lock(self, episode_ids: set[str]) -> None:
-        rows = await self._read(_LOCK, episode_ids)
-        self._episodes = {row[0]: dict(zip(_LOCKED, row, strict=True)) for row in rows}
+        """The time comes with the locks, which saves asking for it."""
+        for *values, now in await self._read(_LOCK, episode_ids):
+            self._episodes[values[0]] = dict(zip(_LOCKED, values, strict=True))
+            self._now = now
 
     async def _read_starts(self, episode_ids: list[str]) -> dict[str, Any]:
         if not episode_ids:

@@ -1,21 +1,22 @@
 """Webhook deliveries. Any number of processes may call these at once."""
 
 from collections.abc import Callable, Sequence
-from datetime import datetime
+from datetime import timedelta
 
 from sqlalchemy import ColumnElement, and_, delete, exists, update
 from sqlmodel import col, select
 
+from sluicegate.store.clock import NOW, time_at
 from sluicegate.store.database import Database, among
 from sluicegate.store.ids import first_id_at
-from sluicegate.store.tables import DeliveryRow, EventRow, now
+from sluicegate.store.tables import DeliveryRow, EventRow
 
 _EVENTS_AT_ONCE = 200
 
 
 async def waiting(database: Database) -> tuple[bool, bool]:
     """Whether there are events, and whether a delivery is due. This is all that an idle server asks."""
-    query = select(exists(select(EventRow.id)), exists().where(col(DeliveryRow.due_at) <= now()))
+    query = select(exists(select(EventRow.id)), exists().where(col(DeliveryRow.due_at) <= NOW))
     async with database.read() as session:
         has_events, has_due = (await session.exec(query)).one()
     return has_events, has_due
@@ -37,7 +38,7 @@ async def due(
     """The longest overdue first."""
     url, due_at = col(DeliveryRow.url), col(DeliveryRow.due_at)
     query = select(DeliveryRow).where(
-        due_at <= now(),
+        due_at <= NOW,
         url.not_in([*not_to_urls, *not_to_servers]),
         *(~url.startswith(server + mark, autoescape=True) for server in not_to_servers for mark in "/?"),
     )
@@ -45,10 +46,10 @@ async def due(
         return (await session.exec(query.order_by(due_at).limit(limit))).all()
 
 
-async def claim(database: Database, delivery: DeliveryRow, *, until: datetime) -> bool:
-    """Take the next attempt, unless another process did. If this one dies, it is due again at `until`."""
-    taken = {"attempts": delivery.attempts + 1, "due_at": until}
-    is_free = and_(_at_this_attempt(delivery), col(DeliveryRow.due_at) <= now())
+async def claim(database: Database, delivery: DeliveryRow, *, lease: timedelta) -> bool:
+    """Take the next attempt, unless another process did. If this one dies, it is due again after `lease`."""
+    taken = {"attempts": delivery.attempts + 1, "due_at": await time_at(database) + lease}
+    is_free = and_(_at_this_attempt(delivery), col(DeliveryRow.due_at) <= NOW)
     async with database.transaction() as connection:
         result = await connection.execute(update(DeliveryRow).where(is_free).values(taken))
     delivery.attempts += result.rowcount
@@ -60,14 +61,15 @@ async def delivered(database: Database, delivery: DeliveryRow) -> None:
         await connection.execute(delete(DeliveryRow).where(_same(delivery)))
 
 
-async def failed(database: Database, delivery: DeliveryRow, cause: str, again_at: datetime | None) -> None:
+async def failed(database: Database, delivery: DeliveryRow, cause: str, again_in: timedelta | None) -> None:
+    again_at = None if again_in is None else await time_at(database) + again_in
     statement = update(DeliveryRow).where(_at_this_attempt(delivery))
     async with database.transaction() as connection:
         await connection.execute(statement.values(last_error=cause, due_at=again_at))
 
 
-async def forget_given_up(database: Database, events_before: datetime) -> None:
-    is_old = col(DeliveryRow.event_id) < first_id_at("evt", events_before)
+async def forget_given_up(database: Database, older_than: timedelta) -> None:
+    is_old = col(DeliveryRow.event_id) < first_id_at("evt", await time_at(database) - older_than)
     async with database.transaction() as connection:
         await connection.execute(delete(DeliveryRow).where(col(DeliveryRow.due_at).is_(None), is_old))
 

@@ -45,7 +45,7 @@ async def set_deployment(session: Session, name: str, agent: JsonObject, by: str
         revision = latest.revision if latest else None
         change = DeploymentChangeRow(name=name, revision=(revision or 0) + 1, kind="set", agent=agent)
         change.rolls_back_to = revision
-        _record(session, change, by)
+        await _record(session, change, by)
 
 
 async def roll_back(session: Session, name: str, by: str | None) -> None:
@@ -56,7 +56,7 @@ async def roll_back(session: Session, name: str, by: str | None) -> None:
         raise Conflict(f"deployment {name!r} has no earlier agent to roll back to")
     change = DeploymentChangeRow(name=name, revision=latest.revision + 1, kind="rollback", agent=target.agent)
     change.rolls_back_to = target.rolls_back_to
-    _record(session, change, by)
+    await _record(session, change, by)
 
 
 async def apply_gate(session: Session, gate_id: str, by: str | None) -> str:
@@ -80,15 +80,15 @@ async def apply_gate(session: Session, gate_id: str, by: str | None) -> str:
             name=latest.name, revision=latest.revision + 1, kind="apply", agent=gate.candidate_agent
         )
         change.rolls_back_to, change.gate_id = latest.revision, gate_id
-        _record(session, change, by)
+        await _record(session, change, by)
     return latest.name
 
 
-def _record(session: Session, change: DeploymentChangeRow, by: str | None) -> None:
+async def _record(session: Session, change: DeploymentChangeRow, by: str | None) -> None:
     change.created_by = by
     session.add(change)
     data = change.model_dump(include={"name", "revision", "kind", "agent", "gate_id", "created_by"})
-    record_event(session, "deployment.changed", data)
+    await record_event(session, "deployment.changed", data)
 
 
 async def _with_history(session: Session, names: Sequence[str]) -> list[Deployment]:

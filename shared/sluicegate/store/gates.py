@@ -43,9 +43,13 @@ async def read_gate(session: Session, gate_id: str) -> Gate:
     return _resource(gate, tallies, await earlier_gates(session, gate.fingerprint, before=gate.id))
 
 
-async def earlier_gates(session: Session, fingerprint: str, *, before: str) -> list[EarlierGate]:
+async def earlier_gates(
+    session: Session, fingerprint: str, *, before: str | None = None
+) -> list[EarlierGate]:
     query = select(GateRow.id, GateRow.status, GateRow.verdict, GateRow.created_at)
-    query = query.where(GateRow.fingerprint == fingerprint, col(GateRow.id) < before)
+    query = query.where(GateRow.fingerprint == fingerprint)
+    if before is not None:
+        query = query.where(col(GateRow.id) < before)
     rows = await session.exec(query.order_by(col(GateRow.id).desc()).limit(20))
     return [EarlierGate.model_validate(row, from_attributes=True) for row in rows]
 

@@ -7,10 +7,11 @@ from sqlalchemy import func, update
 from sqlmodel import col, select
 
 from sluicegate.core.errors import NotFound
+from sluicegate.store.clock import NOW, time_in
 from sluicegate.store.database import Session
 from sluicegate.store.events import record_event
 from sluicegate.store.ids import is_gate
-from sluicegate.store.tables import ACTIVE, UNFINISHED, EpisodeRow, GateCaseRow, GateRow, RunRow, now
+from sluicegate.store.tables import ACTIVE, UNFINISHED, EpisodeRow, GateCaseRow, GateRow, RunRow
 from sluicegate.store.tallies import add_to_tally, fold_tally, read_tally
 
 Halt = Literal["failed", "cancelled"]
@@ -57,14 +58,14 @@ async def end_run(session: Session, run: RunRow, status: Halt, cause: str | None
         commonest = next(iter(await error_causes(session, run.id)), cause)
         run.status = "failed"
         run.error = f"{int(tally['errored'])} of {run.episode_count} episodes errored: {commonest}"
-    run.finished_at, run.summary = now(), None
+    run.finished_at, run.summary = await time_in(session), None
     data = {"id": run.id, "status": run.status, "error": run.error, "labels": run.labels}
-    record_event(session, "run.ended", data, run.spec.get("webhook"))
+    await record_event(session, "run.ended", data, run.spec.get("webhook"))
 
 
 async def end_gate(session: Session, gate: GateRow, status: str, cause: str | None = None) -> None:
     """End a locked, active gate, and stop the runs that it drives."""
-    gate.status, gate.error, gate.finished_at = status, cause, now()
+    gate.status, gate.error, gate.finished_at = status, cause, await time_in(session)
     gate.verdict = (gate.decision or {})["verdict"] if status == "completed" else None
     why = {"completed": "reached its verdict", "failed": "failed", "cancelled": "was cancelled"}[status]
     for run in await _lock_driven_runs(session, gate.id):
@@ -73,7 +74,7 @@ async def end_gate(session: Session, gate: GateRow, status: str, cause: str | No
     await fold_tally(session, gate.id)
     reason = (gate.decision or {})["reason"] if gate.verdict else cause
     data = {"id": gate.id, "status": status, "verdict": gate.verdict, "reason": reason, "labels": gate.labels}
-    record_event(session, "gate.ended", data, gate.spec.get("webhook"))
+    await record_event(session, "gate.ended", data, gate.spec.get("webhook"))
 
 
 async def halt_run(
@@ -100,7 +101,7 @@ async def halt_run(
     if culprit_id is not None:
         only = col(EpisodeRow.id) == culprit_id
         await _move_episodes(
-            session, run_id, UNFINISHED, only, status="errored", error=cause, finished_at=now()
+            session, run_id, UNFINISHED, only, status="errored", error=cause, finished_at=NOW
         )
     await end_run(session, run, status, cause)
     if gate is not None and gate.status in ACTIVE and gate.id == run.lane_id:
@@ -118,7 +119,7 @@ async def reopen_run(session: Session, run: RunRow, lane_id: str, statuses: Coll
 
 async def reopen_gate(session: Session, gate: GateRow) -> None:
     gate.status, gate.error, gate.verdict, gate.decision, gate.explanation = "queued", None, None, None, None
-    gate.epoch, gate.started_at, gate.finished_at = gate.epoch + 1, now(), None
+    gate.epoch, gate.started_at, gate.finished_at = gate.epoch + 1, await time_in(session), None
     read = update(GateCaseRow).where(
         col(GateCaseRow.gate_id) == gate.id, col(GateCaseRow.change).is_not(None)
     )

@@ -12,8 +12,9 @@ from sluicegate.core.errors import NotFound, unknown_name
 from sluicegate.core.values import JsonObject
 from sluicegate.resources import Page, Suite
 from sluicegate.store.bulk import insert_rows
+from sluicegate.store.clock import time_in
 from sluicegate.store.database import Session
-from sluicegate.store.ids import new_id
+from sluicegate.store.ids import id_at
 from sluicegate.store.paging import CHUNK, bad_cursor, cut_page, position_in
 from sluicegate.store.tables import CaseRow, SuiteRow
 
@@ -37,7 +38,7 @@ async def add_suite(
     created_by: str | None = None,
 ) -> SuiteRow:
     suite = SuiteRow(
-        id=new_id("suite"),
+        id=id_at("suite", await time_in(session)),
         name=name,
         digest=digest,
         case_count=len(cases),

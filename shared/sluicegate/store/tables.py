@@ -8,6 +8,7 @@ from sqlalchemy.dialects.postgresql import JSONB
 from sqlmodel import Field, SQLModel
 
 from sluicegate.core.values import JsonObject, Message
+from sluicegate.store.clock import NOW
 
 SQLModel.metadata.naming_convention = {
     "pk": "pk_%(table_name)s",
@@ -28,11 +29,14 @@ _KEY: Any = Text().with_variant(Text(collation="C"), "postgresql")
 _DOCUMENT: Any = JSON(none_as_null=True)
 _QUERYABLE: Any = JSON(none_as_null=True).with_variant(JSONB(none_as_null=True), "postgresql")
 _SERIAL: Any = BigInteger().with_variant(Integer, "sqlite")
+# The database fills it in as the row is inserted.
+_STAMPED = {"default": NOW}
 
 _STATUS = "status IN ('queued', 'running', 'completed', 'failed', 'cancelled')"
 
 
 def now() -> datetime:
+    """This host's time, which is never stored. See `clock`."""
     return datetime.now(UTC)
 
 
@@ -54,7 +58,7 @@ class SuiteRow(SQLModel, table=True):
     case_count: int
     report: JsonObject | None = Field(default=None, sa_type=_DOCUMENT)
     created_by: str | None = None
-    created_at: datetime = Field(default_factory=now)
+    created_at: datetime = Field(default=None, sa_column_kwargs=_STAMPED)
 
 
 class CaseRow(SQLModel, table=True):
@@ -81,7 +85,7 @@ class _Submitted(SQLModel):
     warnings: list[str] = Field(default_factory=list, sa_type=_DOCUMENT)
     traceparent: str
     created_by: str | None = None
-    created_at: datetime = Field(default_factory=now)
+    created_at: datetime = Field(default=None, sa_column_kwargs=_STAMPED)
     finished_at: datetime | None = None
 
 
@@ -187,7 +191,7 @@ class GateRow(_Submitted, table=True):
     """The same for gates of the same pair on the same cases."""
     deployment: str | None = None
     deployment_revision: int | None = None
-    started_at: datetime = Field(default_factory=now)
+    started_at: datetime = Field(default=None, sa_column_kwargs=_STAMPED)
 
 
 class GateCaseRow(SQLModel, table=True):
@@ -224,7 +228,7 @@ class DeploymentChangeRow(SQLModel, table=True):
     rolls_back_to: int | None = None
     gate_id: str | None = Field(default=None, foreign_key="gates.id", index=True, sa_type=_KEY)
     created_by: str | None = None
-    created_at: datetime = Field(default_factory=now)
+    created_at: datetime = Field(default=None, sa_column_kwargs=_STAMPED)
 
 
 class IdempotencyKeyRow(SQLModel, table=True):
@@ -245,7 +249,7 @@ class EventRow(SQLModel, table=True):
     data: JsonObject = Field(sa_type=_DOCUMENT)
     webhook: str | None = None
     """The caller's own URL, told beside those in the config."""
-    created_at: datetime = Field(default_factory=now)
+    created_at: datetime = Field(default=None, sa_column_kwargs=_STAMPED)
 
 
 class DeliveryRow(SQLModel, table=True):
@@ -259,5 +263,5 @@ class DeliveryRow(SQLModel, table=True):
     body: str
     attempts: int = 0
     last_error: str | None = None
-    due_at: datetime | None = Field(default_factory=now, index=True)
+    due_at: datetime | None = Field(default=None, sa_column_kwargs=_STAMPED, index=True)
     """Null once it has been given up."""

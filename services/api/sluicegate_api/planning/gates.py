@@ -8,10 +8,11 @@ from sluicegate.resources import Estimate
 from sluicegate.scoring_plan import most_judge_calls
 from sluicegate.specs.requests import GateSpec, RunSpec
 from sluicegate.store.bulk import insert_rows
+from sluicegate.store.clock import time_at, time_in
 from sluicegate.store.database import Session
 from sluicegate.store.gates import earlier_gates
 from sluicegate.store.idempotency import RequestKey, earlier_result, write_once
-from sluicegate.store.ids import new_id
+from sluicegate.store.ids import id_at
 from sluicegate.store.runs import add_run
 from sluicegate.store.suites import digest_of
 from sluicegate.store.tables import GateCaseRow, GateRow
@@ -34,7 +35,7 @@ async def estimate_gate(backend: Backend, spec: GateSpec) -> Estimate:
             missing = tally.unfinished + int(tally["cancelled"])
             turns = 1 if run.environment == "answer" else stored.limits.max_turns
             episodes, calls = episodes + missing, calls + missing * (turns + most_judge_calls(stored.scorers))
-        warnings = await _warnings(session, planned, _fingerprint(planned), new_id("gate"))
+        warnings = await _warnings(session, planned, _fingerprint(planned))
     return Estimate(
         cases=len(planned.tags),
         max_episodes=episodes,
@@ -47,7 +48,7 @@ async def estimate_gate(backend: Backend, spec: GateSpec) -> Estimate:
 async def submit_gate(backend: Backend, spec: GateSpec, key: RequestKey | None, by: str | None) -> str:
     if earlier := await earlier_result(backend.database, key):
         return earlier
-    planned, gate_id = await plan_gate(backend, spec), new_id("gate")
+    planned, gate_id = await plan_gate(backend, spec), id_at("gate", await time_at(backend.database))
     fingerprint = await asyncio.to_thread(_fingerprint, planned)
     baseline, candidate = planned.sides
 
@@ -57,7 +58,7 @@ async def submit_gate(backend: Backend, spec: GateSpec, key: RequestKey | None, 
             id=gate_id,
             spec=_stored_spec(spec, planned),
             labels=spec.labels,
-            warnings=await _warnings(session, planned, fingerprint, gate_id),
+            warnings=await _warnings(session, planned, fingerprint),
             policy=planned.policy.model_dump(mode="json"),
             baseline_name=baseline.name,
             candidate_name=candidate.name,
@@ -106,7 +107,8 @@ async def _store_runs(
     for side in planned.sides:
         run = side.run
         if plan and side.player:
-            run = plan.run_row(side.player, suite_id=suite_id, traceparent=traceparent, by=by)
+            run_id = id_at("run", await time_in(session))
+            run = plan.run_row(side.player, run_id=run_id, suite_id=suite_id, traceparent=traceparent, by=by)
             run.gate_id = run.lane_id = gate_id
             run.spec["webhook"] = None  # The caller asked to hear of the gate.
             await add_run(session, run, planned.tags)
@@ -125,8 +127,8 @@ def _fingerprint(planned: GatePlan) -> str:
     return digest_of([planned.cases_digest, *(side.identity() for side in planned.sides)])
 
 
-async def _warnings(session: Session, planned: GatePlan, fingerprint: str, gate_id: str) -> list[str]:
-    decided = [gate for gate in await earlier_gates(session, fingerprint, before=gate_id) if gate.verdict]
+async def _warnings(session: Session, planned: GatePlan, fingerprint: str) -> list[str]:
+    decided = [gate for gate in await earlier_gates(session, fingerprint) if gate.verdict]
     if not decided:
         return planned.warnings
     listed = ", ".join(f"{gate.id} ({gate.verdict})" for gate in decided[:3])

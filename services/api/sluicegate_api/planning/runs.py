@@ -6,9 +6,10 @@ from sluicegate.backend import Backend
 from sluicegate.core.errors import Conflict
 from sluicegate.resources import Estimate
 from sluicegate.specs.requests import RescoreSpec, RunSpec, Workload, agent_json
+from sluicegate.store.clock import time_at
 from sluicegate.store.database import Session
 from sluicegate.store.idempotency import RequestKey, earlier_result, write_once
-from sluicegate.store.ids import new_id
+from sluicegate.store.ids import id_at
 from sluicegate.store.lifecycle import fetch
 from sluicegate.store.runs import add_run, case_order_of
 from sluicegate.store.tables import ACTIVE, RunRow, SuiteRow
@@ -31,7 +32,7 @@ async def estimate_run(backend: Backend, spec: RunSpec) -> Estimate:
 async def submit_run(backend: Backend, spec: RunSpec, key: RequestKey | None, by: str | None) -> str:
     if earlier := await earlier_result(backend.database, key):
         return earlier
-    plan, run_id = await _plan(backend, spec), new_id("run")
+    plan, run_id = await _plan(backend, spec), id_at("run", await time_at(backend.database))
 
     async def store(session: Session) -> str:
         suite_id = await plan.case_set.stored(session)
@@ -61,7 +62,10 @@ async def rescore_run(
     workload = Workload(
         environment=original.environment, repeats=original.repeats, **{**dict(spec), "limits": limits}
     )
-    plan, run_id = await plan_workload(backend, workload, case_set), new_id("run")
+    plan, run_id = (
+        await plan_workload(backend, workload, case_set),
+        id_at("run", await time_at(backend.database)),
+    )
     stored_spec = {**plan.spec(), "agent": agent_json(original.agent)}
     await check_spending(backend, stored_spec, max_cost_usd=spec.limits.max_cost_usd, plays=False)
 

@@ -11,7 +11,7 @@ from sluicegate.resources import Backlog, Pruned
 from sluicegate.scheduling.backlog import backlog
 from sluicegate.specs.requests import PruneSpec
 from sluicegate.store import retention
-from sluicegate.store.tables import now
+from sluicegate.store.clock import time_at
 from sluicegate.telemetry.metrics import BACKLOG
 from sluicegate_api.dependencies import ReadyBackend, api_router
 
@@ -53,5 +53,5 @@ async def get_metrics(request: Request) -> Response:
 @router.post("/prune")
 async def prune(spec: PruneSpec, backend: ReadyBackend) -> Pruned:
     """Delete old runs and gates, except those that a deployment's history rests on."""
-    ended_before = now() - timedelta(days=spec.older_than_days)
+    ended_before = await time_at(backend.database) - timedelta(days=spec.older_than_days)
     return await retention.prune(backend.database, ended_before, dry_run=spec.dry_run)

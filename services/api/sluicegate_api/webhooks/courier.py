@@ -7,7 +7,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import aiohttp
 import structlog
@@ -15,7 +15,7 @@ import structlog
 from sluicegate.backend import Backend
 from sluicegate.core.errors import InvalidInput, Unavailable
 from sluicegate.store import deliveries
-from sluicegate.store.tables import DeliveryRow, now
+from sluicegate.store.tables import DeliveryRow
 from sluicegate.telemetry.metrics import WEBHOOK_ATTEMPTS
 from sluicegate_api.webhooks.posting import TIMEOUT_SECONDS, Failure, http_session, post
 from sluicegate_api.webhooks.receivers import Receivers
@@ -77,7 +77,7 @@ class Courier:
         await self._backend.schema.require()
         if time.monotonic() >= self._next_sweep:
             self._next_sweep = time.monotonic() + _HOUR
-            await deliveries.forget_given_up(database, now() - KEPT)
+            await deliveries.forget_given_up(database, KEPT)
         has_events, has_due = await deliveries.waiting(database)
         fanned_out = has_events and await deliveries.fan_out(database, self._receivers.deliveries_of)
         started = (fanned_out or has_due) and await self._start_due(http)
@@ -106,7 +106,7 @@ class Courier:
     async def _deliver(self, http: aiohttp.ClientSession, delivery: DeliveryRow) -> None:
         with _surviving_errors():
             try:
-                if await deliveries.claim(self._backend.database, delivery, until=now() + _LEASE):
+                if await deliveries.claim(self._backend.database, delivery, lease=_LEASE):
                     await self._settle(delivery, await self._attempt(http, delivery))
             except Exception:
                 await asyncio.sleep(_POLL_SECONDS)  # It may still be due, and must not spin.
@@ -135,12 +135,12 @@ class Courier:
             attempt=delivery.attempts,
             cause=failure.cause,
         )
-        again_at = None if gives_up else _next_attempt(delivery.attempts)
-        await deliveries.failed(self._backend.database, delivery, failure.cause, again_at)
+        again_in = None if gives_up else _pause_after(delivery.attempts)
+        await deliveries.failed(self._backend.database, delivery, failure.cause, again_in)
 
 
-def _next_attempt(attempts: int) -> datetime:
-    return now() + timedelta(seconds=min(2 ** (attempts - 1), _HOUR) * random.uniform(0.9, 1.1))
+def _pause_after(attempts: int) -> timedelta:
+    return timedelta(seconds=min(2 ** (attempts - 1), _HOUR) * random.uniform(0.9, 1.1))
 
 
 def _server_of(url: str) -> str:
