@@ -43,14 +43,16 @@ class Shell:
         self.folder = folder
         self._started = []
 
-    def start(self, *arguments, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, **env):
+    def start(
+        self, *arguments, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **env
+    ):
         process = subprocess.Popen(
             [SLUICEGATE, *map(str, arguments)],
             cwd=self.folder,
             env=os.environ | env,
             stdin=stdin,
             stdout=stdout,
-            stderr=subprocess.PIPE,
+            stderr=stderr,
             text=True,
         )
         self._started.append(process)
@@ -68,7 +70,7 @@ class Shell:
 def finish(process):
     with process:
         out = process.stdout.read() if process.stdout else ""
-        return Outcome(process.wait(), out, process.stderr.read())
+        return Outcome(process.wait(), out, process.stderr.read() if process.stderr else "")
 
 
 def read_until(process, text):

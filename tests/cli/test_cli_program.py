@@ -28,6 +28,20 @@ heavy = {"litellm", "fastapi", "uvicorn", "sqlalchemy", "redis", "sluicegate_api
 assert not heavy & set(sys.modules), heavy & set(sys.modules)
 """
 
+# The help's last line break is a write of its own, which `head` leaves before only now and then.
+LEAVES_AFTER_THE_HELP = """
+import os
+from typer import rich_utils
+
+def show_then_break(show=rich_utils.rich_format_help, **arguments):
+    show(**arguments)
+    reader, writer = os.pipe()
+    os.close(reader)
+    os.dup2(writer, 1)
+
+rich_utils.rich_format_help = show_then_break
+"""
+
 
 def test_help_imports_neither_litellm_nor_the_servers():
     subprocess.run([sys.executable, "-c", HELP_FOR_ALL], check=True, stdout=subprocess.DEVNULL)
@@ -60,6 +74,15 @@ def test_a_closed_pipe_is_quiet_and_keeps_the_exit_code(shell, served):
             result = shell(*arguments, stdout=pipe, SLUICEGATE_URL=served.url)
             assert result.code == code
             assert "pipe" not in result.err.lower()
+        for arguments, code in ((gate, 1), (("gate", "--nonsense"), 2)):
+            assert shell(*arguments, stdout=pipe, stderr=pipe, SLUICEGATE_URL=served.url).code == code
+
+
+def test_a_reader_may_leave_in_the_middle_of_the_help(shell):
+    (shell.folder / "sitecustomize.py").write_text(LEAVES_AFTER_THE_HELP)
+    result = shell("--help", PYTHONPATH=os.pathsep.join([str(shell.folder), *sys.path]))
+    assert (result.code, result.err) == (0, "")
+    assert "Usage" in result.out
 
 
 def test_an_unreachable_server_is_named(cli, monkeypatch):

@@ -8,6 +8,7 @@ import typer
 
 from sluicegate.core.errors import InvalidInput
 from sluicegate_cli.exits import Exit
+from sluicegate_cli.repeats import settle_repeats
 from sluicegate_cli.terminal import out
 
 _HELP = ["--help", "-h"]
@@ -61,6 +62,7 @@ def _invoke(app: typer.Typer, name: str, arguments: Sequence[str]) -> int:
         for parameter in each.get_params(typer.Context(each, help_option_names=_HELP)):
             if getattr(parameter, "is_flag", False):
                 parameter.metavar = ""  # The help would say <bool>, as if it took a value.
+    settle_repeats(command, arguments)
     try:
         with command.make_context(name, list(arguments), help_option_names=_HELP) as context:
             return command.invoke(context) or Exit.OK
@@ -69,10 +71,6 @@ def _invoke(app: typer.Typer, name: str, arguments: Sequence[str]) -> int:
     except typer.TyperException as error:
         path = getattr(getattr(error, "ctx", None), "command_path", name)
         raise InvalidInput(f"{error.format_message().removesuffix('.')} (see `{path} --help`)") from None
-    except SystemExit as error:
-        if isinstance(error.__context__, BrokenPipeError):  # The reader of the help has left.
-            return Exit.OK
-        raise
 
 
 def _single(function: Callable[..., object]) -> typer.Typer:

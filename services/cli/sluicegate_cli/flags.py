@@ -54,7 +54,9 @@ class AgentFlags:
 
 @dataclass(frozen=True, slots=True)
 class CaseFlags:
-    cases: Annotated[Path | None, flag(CASES, "FILE", "A spreadsheet, JSON, YAML or an audit log.")] = None
+    cases: Annotated[
+        list[Path] | None, flag(CASES, "FILE", "A spreadsheet, JSON, YAML or an audit log. Repeatable.")
+    ] = None
     suite: Annotated[str | None, flag(CASES, "NAME", "An imported suite: `NAME` or `NAME@VERSION`.")] = None
     environment: Annotated[
         str | None, flag(CASES, "NAME", "By default `answer` if the cases have inputs, else `release`.")
@@ -64,7 +66,10 @@ class CaseFlags:
         flag(CASES, "NAME=VALUE", "An option of the environment, such as `generated=100`. Repeatable."),
     ] = None
     match: Annotated[
-        str | None, flag(CASES, "HOW", "How answers are scored: exact, contains, number, json or none.")
+        str | None,
+        flag(
+            CASES, "HOW", "How answers are scored: text, choice, number, math, json, exact, contains or none."
+        ),
     ] = None
     repeats: Annotated[int | None, flag(CASES, "N", "Episodes for each case.")] = None
     max_turns: Annotated[int | None, flag(LIMITS, "N", "Replies from the agent in one episode.")] = None
@@ -75,9 +80,13 @@ class FileFlags:
     format: Annotated[
         Format | None, flag(FILE, "FORMAT", "csv, tsv, xlsx, json, jsonl, yaml or audit. Seldom needed.")
     ] = None
-    input_column: Annotated[str | None, flag(FILE, "NAME", "The column that the model is asked.")] = None
-    target_column: Annotated[str | None, flag(FILE, "NAME", "The column of expected answers.")] = None
-    id_column: Annotated[str | None, flag(FILE, "NAME", "The column of case ids.")] = None
+    input_column: Annotated[
+        str | None,
+        flag(FILE, "NAME", "The column that the model is asked, or a path such as `doc.question`."),
+    ] = None
+    target_column: Annotated[str | None, flag(FILE, "NAME", "The column or path of expected answers.")] = None
+    id_column: Annotated[str | None, flag(FILE, "NAME", "The column or path of case ids.")] = None
+    columns: Annotated[str | None, flag(FILE, "A,B", "The header, for a table that has none.")] = None
     sheet: Annotated[str | None, flag(FILE, "NAME", "The workbook's sheet.")] = None
     encoding: Annotated[str | None, flag(FILE, "NAME", "Such as cp1251, for text that isn't Unicode.")] = None
     min_cases: Annotated[int | None, flag(FILE, "N", "Refuse a file with fewer cases.")] = None
@@ -91,7 +100,7 @@ class FileFlags:
     ] = None
 
     def given(self) -> JsonObject:
-        return given(**asdict(self))
+        return given(**asdict(self) | {"columns": None if self.columns is None else [self.columns]})
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,10 +5,12 @@ import sys
 import traceback
 
 from sluicegate_cli.exits import Exit, exit_for
+from sluicegate_cli.pipes import outlive_readers
 
 
 def main() -> None:
     try:
+        outlive_readers()
         from sluicegate_cli.app import dispatch  # In here, so that a broken install can't exit 1, "blocked".
 
         code = dispatch(sys.argv[1:])

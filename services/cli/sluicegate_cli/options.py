@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from sluicegate.core.errors import InvalidInput
+from sluicegate_cli.repeats import given_twice
 
 DEFAULT_HOST, DEFAULT_PORT, DEFAULT_CONCURRENCY = "127.0.0.1", 8000, 64
 
@@ -64,7 +65,11 @@ def text_pairs(items: Iterable[str] | None, option: str) -> dict[str, str]:
     pairs = [item.partition("=") for item in items or ()]
     if not all(name and equals for name, equals, _ in pairs):
         raise InvalidInput("must look like NAME=VALUE", field=option)
-    return {name: value for name, _, value in pairs}
+    values: dict[str, str] = {}
+    for name, _, value in pairs:
+        if values.setdefault(name, value) != value:
+            raise given_twice(option, f"{name}={values[name]}", f"{name}={value}")
+    return values
 
 
 def json_pairs(items: Iterable[str] | None, option: str) -> dict[str, Any]:

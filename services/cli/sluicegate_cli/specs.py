@@ -5,24 +5,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from sluicegate.client import Client
 from sluicegate.core.errors import InvalidInput, unknown_name
 from sluicegate.core.gate.signals import TRAJECTORY, resolve_signals
 from sluicegate.core.policy import Policy
-from sluicegate.core.problems import invalid_input
 from sluicegate.core.values import JsonObject
 from sluicegate.files.documents import read_document
-from sluicegate.files.options import ImportOptions
 from sluicegate.specs.requests import GateSpec, RunSpec, Workload
+from sluicegate_cli.case_files import CaseFile, files_in_spec, read_case_files
 from sluicegate_cli.flags import AgentFlags, CaseFlags, FileFlags, PolicyFlags, section
 from sluicegate_cli.options import flag_name, given, json_pairs
-from sluicegate_cli.terminal import err
-from sluicegate_cli.views.suites import show_import_report
+from sluicegate_cli.repeats import given_twice
 
 _RUN_ID = re.compile(r"run_[0-9a-z]{16}")
-_RESULTS_FILE = re.compile(r".*\.(csv|tsv|txt|json|jsonl|ndjson|ya?ml|xls[xmb]?|ods)", re.IGNORECASE)
+_RESULTS_FILE = re.compile(
+    r".*\.(csv|tsv|txt|json|jsonl|ndjson|ya?ml|xls[xmb]?|ods)(\.gz)?(#\w+=.*)?", re.IGNORECASE
+)
 _NOT_AGENTS = {"run", "deployment", "results"}
 
 
@@ -65,19 +63,15 @@ class Draft:
     def set_cases(
         self, flags: CaseFlags, reading: FileFlags, *, used_elsewhere: tuple[str, ...] = ()
     ) -> None:
-        body, file = self.body, flags.cases
+        body, files = self.body, [CaseFile(path, {}) for path in flags.cases or ()]
         if flags.cases and flags.suite:
             raise InvalidInput("give --cases or --suite, not both")
         if flags.cases or flags.suite:
             body.pop("suite" if flags.cases else "cases", None)
-        elif isinstance(body.get("cases"), str):
-            file = _beside(self.folder, body["cases"])
-        if file:
-            from sluicegate.files.cases import read_cases
-
-            read = read_cases(file, import_options(reading))
-            show_import_report(err, str(file), read.report)
-            body["cases"] = read.cases
+        else:
+            files = files_in_spec(body.get("cases"), lambda name: _beside(self.folder, name))
+        if files:
+            body["cases"] = read_case_files(files, reading)
         elif unused := [name for name in reading.given() if name not in used_elsewhere]:
             raise InvalidInput(
                 "applies to a file of cases; name one with --cases", field=flag_name(unused[0])
@@ -127,10 +121,12 @@ class Draft:
         if side is None:
             raise self._missing(role, f"--{role}", GateSpec)
         if isinstance(side, dict) and isinstance(side.get("results"), str):
-            from sluicegate.files.results import read_results
+            from sluicegate.files.results import read_results, split_choices
 
-            path = _beside(folder, side["results"])
-            return {"name": path.name, **side, "results": read_results(path)}
+            file, choices = split_choices(side["results"], folder)
+            path = _beside(folder, file)
+            name = path.name + side["results"].removeprefix(file)
+            return {"name": name, **side, "results": read_results(path, choices)}
         return side
 
     def _set_environment(self, flags: CaseFlags) -> None:
@@ -140,7 +136,9 @@ class Draft:
             isinstance(environment, dict) and environment.get("name") == flags.environment
         ):
             environment = {"name": flags.environment}
-        options = json_pairs(flags.option, "--option") | given(match=flags.match)
+        options = json_pairs(flags.option, "--option")
+        if flags.match is not None and options.setdefault("match", flags.match) != flags.match:
+            raise given_twice("--match", flags.match, f"--option match={options['match']}")
         if environment is None and options:
             environment = {"name": self._implied_environment(options)}
         if environment is None:
@@ -176,14 +174,6 @@ def read_tasks(options: JsonObject, folder: Path) -> None:
         options["tasks"] = read_document(path)
         if not isinstance(options["tasks"], list):
             raise InvalidInput(f"{path}: the file must hold a list of tasks")
-
-
-def import_options(flags: FileFlags) -> ImportOptions:
-    try:
-        return ImportOptions.model_validate(flags.given())
-    except ValidationError as error:
-        cause = invalid_input(error, model=ImportOptions)
-        raise InvalidInput(cause.message, field=cause.field and flag_name(cause.field)) from None
 
 
 def _signals_for(score: str, policy: JsonObject) -> list[JsonObject]:

@@ -3,7 +3,6 @@
 import codecs
 import io
 import json
-import os
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,6 +13,8 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
+
+from sluicegate_cli.pipes import reader_has_left
 
 Part: TypeAlias = str | tuple[str, str]
 """Text, or text and its style."""
@@ -36,16 +37,9 @@ def _one_line(parts: Iterable[Part]) -> Text:
     return line
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        """Go on in silence, so that the exit code still tells the verdict."""
-        self.quiet = True
-        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
-
-
 class Screen:
     def __init__(self, *, stderr: bool) -> None:
-        self.console = _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+        self.console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
         if isinstance(self.console.file, io.TextIOWrapper):
             self.console.file.reconfigure(errors="backslashreplace")
 
@@ -114,9 +108,8 @@ def print_data(chunks: Iterable[bytes]) -> None:
     stdout = cast(TextIO, out.console.file)
     if stdout.isatty():
         chunks = (inert(text).encode() for text in codecs.iterdecode(chunks, "utf-8", "replace"))
-    try:
-        for chunk in chunks:
-            stdout.buffer.write(chunk)
-        stdout.buffer.flush()
-    except BrokenPipeError:
-        out.console.on_broken_pipe()
+    for chunk in chunks:
+        stdout.buffer.write(chunk)
+        if reader_has_left(stdout):
+            break
+    stdout.buffer.flush()

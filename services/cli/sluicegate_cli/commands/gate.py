@@ -15,7 +15,7 @@ from sluicegate_cli.terminal import err, out, print_json
 from sluicegate_cli.views.words import show_estimate
 
 _SIDES = "Sides"
-_KINDS = "a model, `run:ID`, `deployment:NAME` or a file of results"
+_KINDS = "a model, `run:ID`, `deployment:NAME` or a file of results (`FILE#filter=NAME` picks a part)"
 
 
 @with_groups

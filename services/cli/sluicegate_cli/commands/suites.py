@@ -8,11 +8,11 @@ from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject
 from sluicegate.files.cases import read_cases
 from sluicegate.resources import Suite
+from sluicegate_cli.case_files import import_options
 from sluicegate_cli.flags import FileFlags
 from sluicegate_cli.options import Json, Limit, Output, flag_name, given, with_groups
 from sluicegate_cli.saving import save
 from sluicegate_cli.session import Session, connect
-from sluicegate_cli.specs import import_options
 from sluicegate_cli.terminal import err
 from sluicegate_cli.views import words
 from sluicegate_cli.views.suites import SUITE_HEADER, reference, show_import_report, show_suite, suite_row

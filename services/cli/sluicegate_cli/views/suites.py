@@ -32,7 +32,9 @@ def show_suite(suite: Suite, first_cases: Iterable[Case]) -> None:
     out.table(("Case", "Input", "Target"), rows)
 
 
-def show_import_report(screen: Screen, source: str, report: ImportReport) -> None:
+def show_import_report(
+    screen: Screen, source: str, report: ImportReport, *, name_in_warnings: bool = False
+) -> None:
     columns = ", ".join(f"{role} from {column!r}" for role, column in report.columns.items())
     kind = "an audit log" if report.format == "audit" else report.format
     screen.prose(
@@ -42,4 +44,4 @@ def show_import_report(screen: Screen, source: str, report: ImportReport) -> Non
     for cause, number in report.skipped.items():
         screen.line(f"  skipped {number:,}: {cause}")
     for warning in report.warnings:
-        err.warning(warning)
+        err.warning(f"{source}: {warning}" if name_in_warnings else warning)
