@@ -1,4 +1,5 @@
 import io
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -6,6 +7,8 @@ import pytest
 from sluicegate.core.errors import InvalidInput
 from sluicegate.files.cases import read_cases
 from sluicegate.files.options import ImportOptions
+
+FIELD = Path(__file__).parents[1] / "data" / "field" / "files"
 
 
 def load(content, filename="cases.dat", **options):

@@ -1,6 +1,5 @@
 """Reads cases from a spreadsheet, JSON, YAML or an audit log."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -9,26 +8,22 @@ from pydantic import ValidationError
 
 from sluicegate.core.case import Case
 from sluicegate.core.errors import InvalidInput
+from sluicegate.core.list_text import spelled_list
 from sluicegate.core.problems import invalid_input
 from sluicegate.core.values import JsonObject
 from sluicegate.files import columns as known
+from sluicegate.files import langfuse, promptfoo
 from sluicegate.files.audit import is_audit_log, log_lines, read_audit_log
-from sluicegate.files.columns import as_id, as_tags, find_column, plain, split_prefix
-from sluicegate.files.json_text import json_or_text
+from sluicegate.files.columns import as_id, as_tags, plain, split_prefix
+from sluicegate.files.json_text import checked, json_or_text
 from sluicegate.files.limits import MAX_CASES
 from sluicegate.files.options import ImportOptions, ImportReport
 from sluicegate.files.records import Records, read_records
+from sluicegate.files.roles import choose_columns, header_names, no_input
 from sluicegate.files.sampling import sample_ids
 from sluicegate.files.source import at, listed, opened, read_whole, shown
+from sluicegate.files.targets import as_target, take_last_replies, warn_of_targets
 from sluicegate.files.workbook import is_workbook
-
-_ROLES: dict[str, known.Tiers] = {
-    "id": (("id",), ("case_id",), ("sample_id",)),
-    "input": known.INPUT_NAMES,
-    "target": known.TARGET_NAMES,
-}
-_HEADER_NAMES = known.flat(*_ROLES.values()) | {*known.TAG_NAMES, "params", "metadata"}
-_DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|[\d.]*\d,(?:\d\d?|\d{4,}))")
 
 
 @dataclass(frozen=True)
@@ -47,8 +42,7 @@ def read_cases(
     with opened(source, name) as stream:
         if _is_streamed_log(stream, options):
             return ImportedCases(*read_audit_log(lambda: log_lines(stream, options.encoding), options))
-        chosen = (options.id_column, options.input_column, options.target_column)
-        names = _HEADER_NAMES | {plain(column) for column in chosen if column}
+        names = header_names(options)
         records = read_records(read_whole(stream), name, options, names=names, limit=MAX_CASES)
         entries = [record for _, record in records.rows]
         if options.format in ("auto", "audit") and not records.from_table and is_audit_log(entries):
@@ -61,7 +55,7 @@ def read_cases(
 def _is_streamed_log(stream: BinaryIO, options: ImportOptions) -> bool:
     stream.seek(0)
     head = stream.read(8)
-    if options.format not in ("auto", "audit") or is_workbook(head):
+    if options.format not in ("auto", "audit") or options.columns or is_workbook(head):
         return False
     if options.format == "audit" and not head.startswith(b"["):
         return True
@@ -71,46 +65,55 @@ def _is_streamed_log(stream: BinaryIO, options: ImportOptions) -> bool:
 def _from_records(records: Records, options: ImportOptions) -> ImportedCases:
     if not records.rows:
         raise InvalidInput("the file has no cases: it needs a header and rows, or a list of objects")
-    report, columns = records.report, records.columns
-    report.columns = _choose_columns(columns, options)
+    report = records.report
+    langfuse.read_items(records)
+    if not records.rows:
+        raise InvalidInput("the file has no cases: every item is archived")
+    if not options.target_column:
+        promptfoo.join_columns(records)
+    report.columns = choose_columns(records, options)
+    columns = records.columns
     # What `suites export` wrote comes back as it was, even a case with no input.
     native = not records.from_table and set(columns) <= Case.model_fields.keys()
     has_params = any(split_prefix(column)[0] == "params" for column in columns)
     if not (native or has_params or "input" in report.columns):
-        raise InvalidInput(f"no input column among {listed(columns)}; name it with --input-column")
+        raise no_input(records, options)
+    _read_values(records, native=native)
     places: dict[str, str] = {}
     cases = []
     for position, (place, record) in enumerate(records.rows, 1):
         with at(place):
             case = _case(record, position, report.columns, from_table=records.from_table)
-            if not (native or case.params) and "input" in report.columns and case.input in (None, ""):
+            if not (native or case.params) and "input" in report.columns and case.input in (None, "", []):
                 raise InvalidInput(f"the input ({shown(report.columns['input'])}) is blank")
         if case.id in places:
             raise InvalidInput(f"{places[case.id]} and {place} have the same id {shown(case.id)}")
         places[case.id] = place
         cases.append(case)
-    _warn_of_targets(cases, places, records)
+    warn_of_targets(cases, places, records)
     least, most = options.min_cases or 1, options.max_cases
     kept = sample_ids(list(places), least=least, most=most, seed=options.seed, report=report)
     return ImportedCases([case for case in cases if case.id in kept], report)
 
 
-def _choose_columns(columns: list[str], options: ImportOptions) -> dict[str, str]:
-    given = {"id": options.id_column, "input": options.input_column, "target": options.target_column}
-    chosen = {}
-    for role, name in given.items():
-        if name:
-            column = name if name in columns else find_column(columns, [[plain(name)]], role, "rename one")
-            if column is None:
-                raise InvalidInput(
-                    f"no column {shown(name)} for the {role}; the columns are {listed(columns)}"
-                )
-            chosen[role] = column
-    free = [column for column in columns if column not in chosen.values()]
-    for role, tiers in _ROLES.items():
-        if role not in chosen and (column := find_column(free, tiers, role, f"choose with --{role}-column")):
-            chosen[role] = column
-    return chosen
+def _read_values(records: Records, *, native: bool) -> None:
+    """Turn what the input's and the target's columns hold into the values that they stand for."""
+    chosen = records.report.columns
+    target = plain(chosen["target"]) if "target" in chosen else None
+    if native or promptfoo.read_comparisons(records):
+        target = None
+    for place, record in records.rows:
+        with at(place):
+            for key, value in record.items():
+                if plain(key) == target:
+                    record[key] = as_target(value, is_cell=records.from_table)
+                elif records.from_table and isinstance(value, str) and value.startswith("["):
+                    if key == chosen.get("input") and plain(key) == "messages":
+                        record[key] = json_or_text(value)
+                    elif plain(key).removeprefix("metadata_") in known.CHOICE_NAMES:
+                        record[key] = checked(spelled_list(value)) or value
+    if "input" in chosen and "target" not in chosen:
+        take_last_replies(records)
 
 
 def _case(record: JsonObject, position: int, chosen: dict[str, str], *, from_table: bool) -> Case:
@@ -123,7 +126,7 @@ def _case(record: JsonObject, position: int, chosen: dict[str, str], *, from_tab
             raise InvalidInput(f"{listed(keys)} could each be the {role}; rename one")
         if keys:
             used.add(keys[0])
-            fields[role] = _cell(record[keys[0]], column) if from_table else record[keys[0]]
+            fields[role] = None if from_table and record[keys[0]] == "" else record[keys[0]]
     for key, value in record.items():
         if key not in used:
             _add_other(fields, key, value, from_table=from_table)
@@ -132,10 +135,6 @@ def _case(record: JsonObject, position: int, chosen: dict[str, str], *, from_tab
         return Case(**fields)
     except ValidationError as error:
         raise invalid_input(error) from None
-
-
-def _cell(text: str, column: str) -> Any:
-    return json_or_text(text) if plain(column) == "messages" and text.startswith("[") else text or None
 
 
 def _add_other(fields: JsonObject, key: str, value: Any, *, from_table: bool) -> None:
@@ -165,22 +164,3 @@ def _merge(fields: JsonObject, group: str, values: JsonObject) -> None:
     for name, value in values.items():
         if fields[group].setdefault(name, value) != value:
             raise InvalidInput(f"{group} has two values for {shown(name)}; rename one")
-
-
-def _warn_of_targets(cases: list[Case], places: dict[str, str], records: Records) -> None:
-    report = records.report
-    if "target" not in report.columns:
-        if "input" in report.columns:
-            report.warnings.append(
-                f"No target column among {listed(records.columns)}. If there is one, set --target-column."
-            )
-        return
-    blank = [case for case in cases if case.target in (None, "") and case.input is not None]
-    if blank:
-        report.warnings.append(f"Cases with no target: {len(blank):,}, starting at {places[blank[0].id]}.")
-    comma = next((c for c in cases if isinstance(c.target, str) and _DECIMAL_COMMA.fullmatch(c.target)), None)
-    if comma:
-        report.warnings.append(
-            f"The target {shown(comma.target)} ({places[comma.id]}) is kept as typed. "
-            "If it is a number, write it with a decimal point."
-        )

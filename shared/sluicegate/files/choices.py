@@ -46,14 +46,17 @@ class Chooser:
         if unknown := [name for name in self._left if name not in (*_COLUMNS, "metric")]:
             raise InvalidInput(f"can't choose by {listed(unknown)}; use {', '.join(_COLUMNS)} or metric")
 
-    def rows(self, rows: list[Record], columns: list[str]) -> list[Record]:
+    def rows(self, rows: list[Record], columns: list[str], id_column: str) -> list[Record]:
         """The rows of the one model, provider and filter that the file has, or that was chosen."""
         for name, spellings in _COLUMNS.items():
             for column in (column for column in columns if plain(column) in spellings):
                 values = [str(record.get(column) or "") for _, record in rows]
                 found = [value for value in dict.fromkeys(values) if value]
-                chosen = self.one(name, found, f"the column {shown(column)} names")
-                if len(found) > 1:
+                ids = [str(record.get(id_column)) for _, record in rows]
+                # One system may well send each case to another provider.
+                needed = name in ("model", "agent") or len(set(zip(ids, values, strict=True))) > len(set(ids))
+                chosen = self.one(name, found, f"the column {shown(column)} names", needed=needed)
+                if chosen and len(found) > 1:
                     if "" in values:
                         raise InvalidInput(f"{rows[values.index('')][0]}: the {name} is blank")
                     rows = [row for row, value in zip(rows, values, strict=True) if value == chosen]

@@ -20,9 +20,11 @@ INPUT_NAMES: Tiers = (
 TARGET_NAMES: Tiers = (
     ("target", "answer", "expected", "expected_output", "expected_answer", "ground_truth", "correct_answer"),
     ("ideal", "reference", "reference_answer", "gold", "expected_verdict", "targets", "answers"),
+    ("ground_truths", "expectedoutput"),
     ("label", "output", "solution"),
 )
 TAG_NAMES = ("tags", "tag")
+CHOICE_NAMES = ("choices", "options")
 
 
 def plain(name: str) -> str:

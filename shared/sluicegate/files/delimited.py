@@ -2,12 +2,14 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import islice
 
 from sluicegate.core.errors import InvalidInput
 from sluicegate.files.limits import MAX_UPLOAD_BYTES
-from sluicegate.files.tables import Header, Row, find_header
+from sluicegate.files.tables import HEADER_WITHIN_ROWS, Header, Row, find_header
 
 _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w\n" ])"?[,;\t]*\n', re.IGNORECASE)
@@ -23,7 +25,26 @@ def find_separator(text: str, names: Collection[str], preferred: str = ",") -> t
         separator: find_header(_head(text, separator), names)
         for separator in (declared[1] if declared else preferred + _SEPARATORS)
     }
-    return max(headers.items(), key=lambda item: (item[1].known, item[1].filled))
+    if any(header.known for header in headers.values()):
+        return max(headers.items(), key=lambda item: (item[1].known, item[1].filled))
+    # With no name to go by, the first row alone would mislead.
+    return max(headers.items(), key=lambda item: (_evenness(text, item[0]), item[1].filled))
+
+
+def separator_for(text: str, width: int, preferred: str) -> str:
+    """The separator of a table that has no header, and `width` columns."""
+    if declared := _SEPARATOR_LINE.match(text):
+        return declared[1]
+    return max(preferred + _SEPARATORS, key=lambda s: (_widths(text, s)[width], _evenness(text, s)))
+
+
+def _widths(text: str, separator: str) -> Counter[int]:
+    return Counter(len(cells) for _, cells in islice(_head(text, separator), HEADER_WITHIN_ROWS))
+
+
+def _evenness(text: str, separator: str) -> int:
+    """How many of the first rows the separator splits into the same number of cells."""
+    return max((count for width, count in _widths(text, separator).items() if width > 1), default=0)
 
 
 def delimited_rows(text: str, separator: str) -> Iterator[Row]:

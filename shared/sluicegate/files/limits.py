@@ -4,6 +4,8 @@ MIB = 1024 * 1024
 
 MAX_UPLOAD_BYTES = 128 * MIB
 """An upload, and any file that is read whole. A local audit log is streamed, and may be any size."""
+MAX_GZIP_RATIO = 200
+"""How far a local file may expand past that size. Logs pack to a tenth or so, and bombs to a thousandth."""
 MAX_CASES = 200_000
 MAX_ROWS = 2_000_000
 """Rows of a results file, and of any table counting the blank ones."""

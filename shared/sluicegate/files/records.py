@@ -9,7 +9,7 @@ from typing import Any
 from sluicegate.core.case import Case
 from sluicegate.core.errors import InvalidInput
 from sluicegate.files.columns import plain
-from sluicegate.files.delimited import delimited_rows, find_separator
+from sluicegate.files.delimited import delimited_rows, find_separator, separator_for
 from sluicegate.files.documents import YAML_SUFFIXES
 from sluicegate.files.json_text import checked, json_values, looks_like_json
 from sluicegate.files.options import ImportOptions, ImportReport
@@ -56,7 +56,7 @@ def read_records(
     if is_workbook(data):
         report = ImportReport(format="xlsx")
         rows = workbook_rows(data, names, options.sheet, report)
-        return _collect(table_records(rows, names, report), report, limit)
+        return _collect(table_records(rows, names, report, options.columns), report, limit)
     if options.format == "xlsx" or options.sheet:
         raise InvalidInput("the file isn't a workbook; leave out --format xlsx and --sheet")
     text, warnings = decode(data, options.encoding)
@@ -64,9 +64,21 @@ def read_records(
         raise InvalidInput("the file is empty")
     if _MARKUP_START.match(text):
         raise InvalidInput("the file is HTML or XML; save it as xlsx or CSV")
-    records = _read_text(text, options.format, name.lower().endswith(YAML_SUFFIXES), names, limit)
+    if options.columns:
+        records = _read_headerless(text, options.format, options.columns, names, limit)
+    else:
+        named_yaml = name.lower().removesuffix(".gz").endswith(YAML_SUFFIXES)
+        records = _read_text(text, options.format, named_yaml, names, limit)
     records.report.warnings[:0] = warnings
     return records
+
+
+def _read_headerless(text: str, given: str, header: list[str], names: Collection[str], limit: int) -> Records:
+    if given not in ("csv", "tsv") and (given != "auto" or looks_like_json(text)):
+        raise InvalidInput("only a table can lack a header; leave out --columns")
+    separator = separator_for(text, len(header), "\t" if given == "tsv" else ",")
+    report = ImportReport(format="tsv" if separator == "\t" else "csv")
+    return _collect(table_records(delimited_rows(text, separator), names, report, header), report, limit)
 
 
 def _read_text(text: str, given: str, named_yaml: bool, names: Collection[str], limit: int) -> Records:

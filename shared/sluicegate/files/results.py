@@ -19,24 +19,35 @@ from sluicegate.files.records import read_records
 from sluicegate.files.scores import as_scores, is_blank, is_score, settle_separators
 from sluicegate.files.source import at, listed, opened, read_whole, shown
 from sluicegate.files.tables import Record
+from sluicegate.files.task_score import TASK_NAMES, name_task
 
 __all__ = ["read_results", "split_choices"]
 
 _ID_NAMES = (("case_id",), ("case", "sample_id", "doc_id", "question_id", "example_id", "test_id"), ("id",))
-_TASK_NAMES = {"score", "correct", "is_correct", "pass", "passed", "success"}
 _METRIC_NAMES = ("metric", "metric_name", "scorer", "score_name")
 _REPEAT_NAMES = ("repeat", "epoch", "trial")
-_NOT_SCORES = {*EXPORT_COLUMNS, *_REPEAT_NAMES, *known.TAG_NAMES, "model", "agent", "seed", "index", "error"}
+_NOT_SCORES = {
+    *EXPORT_COLUMNS,
+    *_REPEAT_NAMES,
+    *known.TAG_NAMES,
+    "model",
+    "agent",
+    "seed",
+    "index",
+    "error",
+    "filter",
+}
 _TEXT_COLUMN = re.compile(
-    r"(?:^|_)(?:id|input|question|prompt|target|answer|expected|truth|label|output|prediction|response)$|^column_\d+$"
+    r"(?:^|_)(?:id|input|question|prompt|target|answer|expected|truth|label|output|prediction|response|hash)$|^column_\d+$"
 )
-_HEADER_NAMES = known.flat(_ID_NAMES) | _TASK_NAMES | {*_METRIC_NAMES, "task", "scores", "value"}
+_HEADER_NAMES = known.flat(_ID_NAMES) | TASK_NAMES | {*_METRIC_NAMES, "task", "scores", "value"}
 
+_HARNESS_NAMES = {"doc_id", "filtered_resps"}  # lm-evaluation-harness's samples
 _SUMMARY_IDS = {"total", "totals", "grand_total", "sum", "mean", "average", "overall"}
 
 
 def read_results(path: Path, choices: Mapping[str, str] | None = None) -> list[JsonObject]:
-    """One `{case_id, scores, tags?}` for each episode. A blank score is left out, and is never 0."""
+    """One `{case_id, scores, tags?, doc_hash?}` for each episode. A blank score is left out, never 0."""
     with opened(path, str(path)) as stream:
         chooser = Chooser(path, choices or {})
         records = read_records(
@@ -49,7 +60,7 @@ def read_results(path: Path, choices: Mapping[str, str] | None = None) -> list[J
         if id_column is None:
             raise InvalidInput(f"no case_id column among {listed(columns)}")
         by_name = {plain(column): column for column in columns}
-        rows = chooser.rows(rows, columns)
+        rows = chooser.rows(rows, columns, id_column)
         if records.from_table and "episode_id" not in by_name:
             _refuse_summary(rows[-1], id_column)
             settle_separators([record for _, record in rows], _candidates(columns, id_column))
@@ -68,7 +79,7 @@ def read_results(path: Path, choices: Mapping[str, str] | None = None) -> list[J
                 results.append(_result(record, id_column, row_scores))
         if long:
             results = _gather(results, rows, long[0], by_name)
-        _name_task(results, chooser)
+        name_task(results, chooser, is_harness=by_name.keys() >= _HARNESS_NAMES)
         chooser.refuse_unused()
         return results
 
@@ -82,7 +93,11 @@ def _result(record: JsonObject, id_column: str, scores: dict[str, float]) -> Jso
     if not case_id:
         raise InvalidInput(f"the case id ({shown(id_column)}) is blank")
     tags = [tag for key, value in record.items() if plain(key) in known.TAG_NAMES for tag in as_tags(value)]
-    return {"case_id": case_id, "scores": scores} | ({"tags": tags} if tags else {})
+    doc_hash = next((str(value) for key, value in record.items() if value and plain(key) == "doc_hash"), None)
+    known_of_case = {"tags": tags, "doc_hash": doc_hash}
+    return {"case_id": case_id, "scores": scores} | {
+        key: value for key, value in known_of_case.items() if value
+    }
 
 
 def _refuse_summary(last: Record, id_column: str) -> None:
@@ -170,15 +185,4 @@ def _score_columns(rows: list[Record], columns: list[str]) -> list[str]:
         for column, value in record.items():
             if column in candidates and not is_blank(value):
                 balance[column] = balance.get(column, 0) + (1 if is_score(value) else -1)
-    return [column for column in columns if balance.get(column, -1) >= 0 or plain(column) in _TASK_NAMES]
-
-
-def _name_task(results: list[JsonObject], chooser: Chooser) -> None:
-    names = list(dict.fromkeys(name for result in results for name in result["scores"]))
-    found = [name for name in names if plain(name) == "task"] or [n for n in names if plain(n) in _TASK_NAMES]
-    task = chooser.one("metric", names, "the file has the metrics", needed=False)
-    task = task or (found[0] if len(found) == 1 else "task")
-    if task != "task":
-        for result in results:
-            kept = {name: value for name, value in result["scores"].items() if name != "task"}
-            result["scores"] = {"task" if name == task else name: value for name, value in kept.items()}
+    return [column for column in columns if balance.get(column, -1) >= 0 or plain(column) in TASK_NAMES]

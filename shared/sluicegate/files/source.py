@@ -9,6 +9,7 @@ from typing import BinaryIO
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import clean_text
 from sluicegate.files.limits import MAX_UPLOAD_BYTES, MIB
+from sluicegate.files.packed import unpacked
 
 
 @contextmanager
@@ -22,16 +23,16 @@ def at(place: str) -> Iterator[None]:
 
 @contextmanager
 def opened(source: Path | BinaryIO, name: str) -> Iterator[BinaryIO]:
-    """A seekable stream, with `name` in every error. A stream that was passed in stays open."""
+    """A seekable, unpacked stream, with `name` in every error. A stream that was passed in stays open."""
     with at(name):
         try:
             if not isinstance(source, Path):
-                yield source
+                yield unpacked(source, local=False)
             elif "\x00" in str(source):
                 raise InvalidInput("a file's name can't hold NUL")
             else:
                 with source.open("rb") as stream:
-                    yield stream if stream.seekable() else io.BytesIO(_bounded(stream))
+                    yield unpacked(stream if stream.seekable() else io.BytesIO(_bounded(stream)), local=True)
         except OSError as error:
             raise InvalidInput(f"can't be read: {error.strerror or error}") from None
 

@@ -47,16 +47,23 @@ def find_header(rows: Iterable[Row], names: Collection[str]) -> Header:
     return best if best.known else fallback
 
 
-def table_records(rows: Iterable[Row], names: Collection[str], report: ImportReport) -> Iterator[Record]:
+def table_records(
+    rows: Iterable[Row], names: Collection[str], report: ImportReport, given: list[str] | None = None
+) -> Iterator[Record]:
+    """`given` is the header of a table that has none."""
     rows = iter(rows)
-    head = list(islice(rows, HEADER_WITHIN_ROWS))
-    found = find_header(head, names)
+    if given:
+        rows = _as_wide_as(given, rows, names, report)
+        head, found = [("--columns", given)], Header(len(given), len(given), 0)
+    else:
+        head = list(islice(rows, HEADER_WITHIN_ROWS))
+        found = find_header(head, names)
     if not found.filled:
         return
     report.skip("rows above the header", sum(any(map(_tidy, cells)) for _, cells in head[: found.position]))
     header_place, header_cells = head[found.position]
-    header = _without_blank_end(header_cells)
-    columns = _column_names(header, header_place)
+    header = given or _without_blank_end(header_cells)
+    columns = _column_names(header, header_place, is_recognised=bool(found.known))
     unnamed = [column for column, name in zip(columns, header, strict=True) if not name]
     uneven = []
     for count, (place, raw) in enumerate(chain(head[found.position + 1 :], rows)):
@@ -86,16 +93,40 @@ def table_records(rows: Iterable[Row], names: Collection[str], report: ImportRep
         )
 
 
+def _as_wide_as(
+    header: list[str], rows: Iterator[Row], names: Collection[str], report: ImportReport
+) -> Iterator[Row]:
+    """The rows, refusing one that the given names wouldn't line up with."""
+    is_first = True
+    for place, raw in rows:
+        cells = _without_blank_end(raw)
+        if cells and len(raw) < len(header):
+            raise InvalidInput(f"{place} has {len(raw)} cells, but --columns names {len(header)}")
+        if cells and is_first:
+            is_first = False
+            if list(map(plain, cells)) == list(map(plain, header)):
+                report.skip("repeats of the header")
+                continue
+            if sum(_is_known(cell, names) for cell in cells) > 1 and _is_known(cells[0], names):
+                raise InvalidInput(f"{place} looks like a header; delete it, or leave out --columns")
+        yield place, raw
+
+
 def _is_known(cell: str, names: Collection[str]) -> bool:
     prefix, rest = split_prefix(cell)
     return plain(cell) in names or (bool(rest) and prefix in ("params", "scores"))
 
 
-def _column_names(header: list[str], place: str) -> list[str]:
+def _column_names(header: list[str], place: str, *, is_recognised: bool) -> list[str]:
     columns = [name or f"column {number}" for number, name in enumerate(header, 1)]
     [(name, count)] = Counter(columns).most_common(1)
     if count > 1:
-        raise InvalidInput(f"{place}: the header has {count} columns named {shown(name)}; rename one")
+        missing = (
+            "" if is_recognised else ", or if the header is missing, add it (for cases, or set --columns)"
+        )
+        raise InvalidInput(
+            f"{place}: the header has {count} columns named {shown(name)}; rename one{missing}"
+        )
     return columns
 
 

@@ -27,6 +27,8 @@ class CaseResult(Spec):
     scores: dict[str, float]
     """Leave a score out where the try errored."""
     tags: list[str] = Field(default_factory=list)
+    doc_hash: str | None = Field(default=None, max_length=200)
+    """Stands for the case's content. Where both sides give one, they must agree."""
 
     @field_validator("case_id", mode="before", json_schema_input_type=str | int)
     @classmethod
@@ -47,11 +49,21 @@ class ResultSet:
         self.tags: dict[str, set[str]] = {}
         """The tags of the cases that have any."""
         self.score_names: set[str] = set()
+        self._hashes: dict[str, str] = {}
         for result in self._parse(results):
             self.repeats.setdefault(result.case_id, []).append(result.scores)
             self.score_names.update(result.scores)
             if result.tags:
                 self.tags.setdefault(result.case_id, set()).update(result.tags)
+            if (
+                result.doc_hash
+                and self._hashes.setdefault(result.case_id, result.doc_hash) != result.doc_hash
+            ):
+                raise InvalidInput(
+                    f"the results for case {result.case_id!r} differ in doc_hash, so they aren't repeats; "
+                    "give each case its own id",
+                    field=self._field,
+                )
         if not self.repeats:
             raise InvalidInput("there are no results", field=self._field)
 
@@ -72,6 +84,14 @@ class ResultSet:
             for case_id, repeats in self.repeats.items():
                 require_range(repeats, score, case_id, self._field)
 
+    def check_content(self, other: "ResultSet") -> None:
+        """Refuse an id that stands for one case here and another on the other side."""
+        if differing := [case for case, own in self._hashes.items() if other._hashes.get(case, own) != own]:
+            raise InvalidInput(
+                f"the sides were given different cases: doc_hash differs in {_some_cases(differing)}",
+                field=self._field,
+            )
+
     def _parse(self, results: Results) -> Iterable[CaseResult]:
         if isinstance(results, Mapping):
             for case_id, score in results.items():
@@ -88,7 +108,8 @@ class ResultSet:
 
 
 def policy_for_results(policy: Policy, old: ResultSet, new: ResultSet) -> Policy:
-    """The policy with its signals resolved, when both sides are results."""
+    """The policy with its signals resolved, when both sides are results. Refuses sides whose cases differ."""
+    new.check_content(old)
     if policy.signals is None and TRAJECTORY in old.score_names ^ new.score_names:
         # Dropping the signal would approve a candidate whose judge failed every time.
         side = "baseline" if TRAJECTORY in old.score_names else "candidate"
