@@ -1,5 +1,6 @@
 """Where an agent's calls go and what they cost. Importing this module does not import litellm."""
 
+import difflib
 import functools
 import logging
 import os
@@ -101,6 +102,31 @@ def check_agent(agent: Agent, config: Config, *, field: str) -> None:
     if prefix in _UNSUPPORTED_PROVIDERS:
         message = f"litellm's {prefix} provider is not supported; set base_url to an OpenAI-compatible server"
         raise InvalidInput(message, field=f"{field}.model")
+
+
+def needs_provider_check(agent: Agent, config: Config) -> bool:
+    """Whether only litellm can tell if a checked agent's provider exists."""
+    prefix, slash, _ = agent.model.partition("/")
+    if scripted_name(agent) is not None or (slash and prefix in BASE_URL_PROVIDERS):
+        return False
+    return target_of(agent, config).through_litellm
+
+
+def check_provider(agent: Agent, *, field: str) -> None:
+    """Imports litellm, which takes seconds."""
+    if litellm_provider(agent.model) is None:
+        raise InvalidInput(unknown_provider(agent.model), field=f"{field}.model")
+
+
+def unknown_provider(model: str) -> str:
+    prefix, slash, rest = model.partition("/")
+    known = {provider.value for provider in load_litellm().LlmProviders} - _UNSUPPORTED_PROVIDERS
+    close = difflib.get_close_matches(prefix.lower(), [*known, "scripted"], n=1, cutoff=0.8) if slash else []
+    guess = f" (did you mean '{close[0]}/{rest}'?)" if close else ""
+    return (
+        f"unknown provider for {model!r}{guess}; write the name as provider/model, "
+        "or set base_url for an OpenAI-compatible server"
+    )
 
 
 def provider_name(agent: Agent) -> str:

@@ -136,9 +136,9 @@ async def test_retry_after_as_a_date(ask, waiter):
         Answer({"object": "error", "message": "This model's maximum context length is 4096 tokens."}, 400),
         fails(400, "The decoder prompt (length 9000) is longer than the maximum model length of 4096."),
         fails(400, "prompt is too long: 210000 tokens > 200000 maximum"),
-        fails(400, "input length and `max_tokens` exceed context limit: 198157 + 21333 > 200000"),
         fails(400, "the request exceeds the available context size, try increasing it"),
-        fails(500, "Context size has been exceeded."),
+        fails(400, "Please reduce the length of the messages or completion."),
+        fails(400, "Your request exceeded model token limit: 8192"),
         fails(400, "The input token count (1200000) exceeds the maximum number of tokens allowed"),
     ],
 )

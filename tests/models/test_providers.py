@@ -77,7 +77,7 @@ async def test_a_base_url_gets_only_the_key_it_named(
 async def test_a_provider_gets_its_own_key_and_cannot_echo_it(models, stub, ambient_keys, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", stub.url)
     stub.will(fails(401, "Wrong key ambient-OPENAI_API_KEY"))
-    with pytest.raises(Unusable, match=r"^gpt-4o: HTTP 401: Wrong key \[redacted\]$"):
+    with pytest.raises(Unusable, match=r"^gpt-4o: HTTP 401: Wrong key \[redacted\] \(check the prov"):
         await models.complete(Agent(model="gpt-4o"), ASK, Hurrier())
     assert stub.seen[0].headers["authorization"] == "Bearer ambient-OPENAI_API_KEY"
 

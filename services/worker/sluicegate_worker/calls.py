@@ -1,6 +1,7 @@
 """An episode's paid calls: each within the budget, traced and counted."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sluicegate.providers import provider_name
 from sluicegate.specs.agent import Agent
@@ -28,7 +29,7 @@ class Calls:
 
     async def ask(self, scorer_name: str, agent: Agent, request: ChatRequest) -> Reply:
         """A judge's reply, once it is stored."""
-        reply = await self._call(agent, provider_name(agent), request)
+        reply = await self._call(agent, provider_name(agent), replace(request, occasion="judging"))
         self._journal.add(turn_of(reply, scorer=scorer_name))
         await self._journal.save()
         return reply

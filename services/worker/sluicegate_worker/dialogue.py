@@ -11,11 +11,12 @@ from sluicegate.core.replies import UnreadableReply, find_action, read_arguments
 from sluicegate.core.trajectory import StopReason
 from sluicegate.core.values import JsonObject, Message
 from sluicegate.specs.agent import Agent
-from sluicegate_worker.models.types import ChatRequest, Reply
+from sluicegate_worker.models.types import ChatRequest, Occasion, Reply
 from sluicegate_worker.sessions.types import Opening
 
 _BY_TOOL = "Act by calling one tool in each reply. Its result is your next observation."
 _BY_JSON = "Each reply must be one JSON object and nothing else."
+_UNPARSED = "Your reply was malformed and could not be read. Nothing was done."
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,11 +62,14 @@ class Dialogue:
             return [*system, {"role": "user", "content": observation}]
         return [*system, *observation]
 
-    def request(self, messages: Sequence[Message]) -> ChatRequest:
-        return ChatRequest(messages, self._tools, self._schema)
+    def request(self, messages: Sequence[Message], *, first: bool) -> ChatRequest:
+        occasion: Occasion = "first_turn" if first else "later_turn"
+        return ChatRequest(messages, self._tools, self._schema, occasion, bool(self._opening.actions))
 
     def moves(self, reply: Reply) -> list[Move]:
         """What the reply asks for. None at all means that its `failure` ends the episode."""
+        if reply.unparsed and self._opening.actions:
+            return [Move(Action(""), problem=_UNPARSED)]
         if reply.message is None or reply.failure not in (None, StopReason.TRUNCATED):
             return []
         if not self._opening.actions:

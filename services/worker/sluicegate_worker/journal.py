@@ -60,6 +60,7 @@ def turn_of(reply: Reply, *, scorer: str | None = None) -> Turn:
         "reasoning": reply.reasoning,
         "failure": reply.failure,
         "unreadable_calls": reply.unreadable_calls,
+        "unparsed": reply.unparsed,
     }
     details: JsonObject = {name: value for name, value in given.items() if value}
     turn = Turn(
@@ -78,4 +79,5 @@ def reply_of(turn: Turn) -> Reply:
         reasoning=turn.detail("reasoning"),
         failure=failure and StopReason(failure),
         unreadable_calls=turn.detail("unreadable_calls") or {},
+        unparsed=turn.detail("unparsed"),
     )

@@ -72,7 +72,7 @@ class Rollout:
                 continue
             if number or self.started_over:
                 await self._journal.save()
-            reply = await self._calls.ask_agent(dialogue.request(self._messages))
+            reply = await self._calls.ask_agent(dialogue.request(self._messages, first=number == 0))
             self._slot.restarts_if_handed_back = not session.replayable
             stop = await self._take_turn(session, dialogue, reply, turn_of(reply))
             self.on_new_turn()

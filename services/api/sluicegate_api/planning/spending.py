@@ -5,14 +5,14 @@ import asyncio
 from sluicegate.backend import Backend
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject
-from sluicegate.providers import check_agent, has_price
+from sluicegate.providers import check_agent, check_provider, has_price, needs_provider_check
 from sluicegate.specs.agent import Agent
 from sluicegate.specs.requests import RunSpec
 from sluicegate_api.urls import AllowedUrls
 from sluicegate_api.webhooks.receivers import check_callers_webhook
 
 
-def check_callable(backend: Backend, agent: Agent, field: str) -> None:
+async def check_callable(backend: Backend, agent: Agent, field: str) -> None:
     check_agent(agent, backend.config, field=field)
     if agent.api_key_env is not None and backend.settings.api_keys is not None:
         raise InvalidInput(
@@ -21,6 +21,8 @@ def check_callable(backend: Backend, agent: Agent, field: str) -> None:
         )
     if agent.base_url is not None:
         AllowedUrls(backend.settings).check(agent.base_url, f"{field}.base_url")
+    if needs_provider_check(agent, backend.config):
+        await asyncio.to_thread(check_provider, agent, field=field)
 
 
 async def check_spending(
@@ -41,7 +43,7 @@ async def check_spending(
         f"scorers.{n}.agent": scorer.agent for n, scorer in enumerate(spec.scorers) if scorer.type == "judge"
     }
     for where, agent in agents.items():
-        check_callable(backend, agent, where)
+        await check_callable(backend, agent, where)
         if max_cost_usd is not None and not await asyncio.to_thread(has_price, agent, backend.config):
             raise InvalidInput(
                 f"can't be enforced, as the price of {agent.model!r} is unknown; set {where}.price",

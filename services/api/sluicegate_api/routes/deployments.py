@@ -36,7 +36,7 @@ async def set_deployment(
     caller: Caller,
 ) -> Deployment:
     """Name the agent in service, with no gate."""
-    check_callable(backend, spec.agent, "agent")
+    await check_callable(backend, spec.agent, "agent")
 
     async def write(session: Session) -> str:
         await deployments.set_deployment(session, name, agent_json(spec.agent), caller)

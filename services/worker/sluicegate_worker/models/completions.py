@@ -10,20 +10,20 @@ import orjson
 from sluicegate.core.replies import UnreadableReply, read_arguments, split_reasoning
 from sluicegate.core.trajectory import StopReason
 from sluicegate.core.values import JsonObject, Message, clean_text
+from sluicegate_worker.models.finishes import Finish, finish_of
 from sluicegate_worker.models.redaction import Redactor
-from sluicegate_worker.models.types import Reply, Spend
+from sluicegate_worker.models.types import ChatRequest, Reply, Spend
 
 # Signed or encrypted reasoning, without which a provider refuses the next request or forgets its plan.
 _SENT_BACK = ("thinking_blocks", "reasoning_items", "reasoning_details", "extra_content")
+_REASONING_FIELDS = ("reasoning_content", "reasoning")
 _SIGNATURES = ("thought_signature", "thought_signatures")
 
 _PART_TYPES = ("text", "output_text", "thinking", "redacted_thinking", "refusal", "reference", "image_url")
 _FAILURE_OF_FINISH = {
-    "length": StopReason.TRUNCATED,
-    "max_tokens": StopReason.TRUNCATED,
-    "model_length": StopReason.TRUNCATED,
-    "content_filter": StopReason.CONTENT_FILTER,
-    "refusal": StopReason.REFUSAL,
+    Finish.CUT_OFF: StopReason.TRUNCATED,
+    Finish.FILTERED: StopReason.CONTENT_FILTER,
+    Finish.REFUSED: StopReason.REFUSAL,
 }
 
 
@@ -31,14 +31,13 @@ def first_choice(body: Any) -> JsonObject | None:
     """None when `body` is no completion, or says that the server gave up on it."""
     choices = body.get("choices") if isinstance(body, dict) and not body.get("error") else None
     choice = choices[0] if isinstance(choices, list) and choices else None
-    if (
-        not isinstance(choice, dict)
-        or choice.get("error")
-        or choice.get("finish_reason") in ("error", "abort")
-    ):
+    if not isinstance(choice, dict):
+        return None
+    finish = finish_of(choice)
+    if finish is not Finish.UNPARSED and (choice.get("error") or finish is Finish.ABORTED):
         return None
     has_message = isinstance(choice.get("message"), dict)
-    return choice if has_message or choice.get("finish_reason") == "content_filter" else None
+    return choice if has_message or finish in (Finish.FILTERED, Finish.UNPARSED) else None
 
 
 def tokens_used(body: JsonObject) -> tuple[int | None, int | None]:
@@ -46,17 +45,22 @@ def tokens_used(body: JsonObject) -> tuple[int | None, int | None]:
     if not isinstance(usage, dict):
         return None, None
     sent, received = _count(usage.get("prompt_tokens")), _count(usage.get("completion_tokens"))
+    if sent and (total := _count(usage.get("total_tokens"))) and total - sent > (received or 0):
+        received = total - sent  # Some servers count reasoning only in the total, and bill it as output.
     # No prompt is empty: zeros stand for usage that wasn't reported.
     return (sent, received) if sent else (None, received or None)
 
 
-def read_reply(choice: JsonObject, history: Sequence[Message], spend: Spend, redactor: Redactor) -> Reply:
+def read_reply(choice: JsonObject, request: ChatRequest, spend: Spend, redactor: Redactor) -> Reply:
+    finish = finish_of(choice)
+    if finish is Finish.UNPARSED:
+        return Reply.not_parsed("the finish reason says that the tool call was malformed", spend)
     raw = _object(choice.get("message"))
-    failure = _FAILURE_OF_FINISH.get(str(choice.get("finish_reason")))
+    failure = _FAILURE_OF_FINISH.get(finish)
     content, thought, refusal = _read_content(raw)
     text, tagged = split_reasoning(redactor.text(content or refusal))
     reasoning = "\n".join(filter(None, (clean_text(redactor.text(thought)), tagged))) or None
-    calls, unreadable = _read_calls(raw, history, redactor, cut_off=failure is StopReason.TRUNCATED)
+    calls, unreadable = _read_calls(raw, request.messages, redactor, cut_off=finish is Finish.CUT_OFF)
     if refusal:
         failure = StopReason.REFUSAL
     elif failure is None and not calls and not text.strip():
@@ -66,9 +70,11 @@ def read_reply(choice: JsonObject, history: Sequence[Message], spend: Spend, red
     if calls:
         message["content"] = text or None
         message["tool_calls"] = calls
-        # DeepSeek and Kimi refuse a history in which a tool call has lost the reasoning that led to it.
-        if reasoning and raw.get("reasoning_content") and "thinking_blocks" not in message:
-            message["reasoning_content"] = reasoning
+    # DeepSeek and Kimi refuse a history that has lost this field, even an empty one.
+    if (calls or request.may_go_on) and "thinking_blocks" not in message:
+        for name in _REASONING_FIELDS:
+            if isinstance(raw.get(name), str):
+                message[name] = clean_text(redactor.text(raw[name]))
     return Reply(message, reasoning, failure, unreadable, spend)
 
 

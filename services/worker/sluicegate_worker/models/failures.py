@@ -1,14 +1,17 @@
 """Sorts a failed call by what to do about it. Status and fields decide; wording only refines a refusal."""
 
+import json
 import math
 import re
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from enum import StrEnum
 from typing import Any
 
 from sluicegate.core.values import JsonObject
+from sluicegate_worker.models.window import OVERFLOW_WORDING, REPLY_LIMITS, Overflow, overflow_in
 
 
 class Kind(StrEnum):
@@ -23,6 +26,8 @@ class Kind(StrEnum):
     UNUSABLE = "unusable"
     OVERFLOW = "overflow"
     FILTERED = "filtered"
+    UNPARSED = "unparsed"
+    """The model replied, and the server couldn't parse it. Asking again would hide the model's mistake."""
 
 
 class CallFailed(Exception):
@@ -37,10 +42,15 @@ class CallFailed(Exception):
         self.status = status
         self.retry_after = retry_after
         self.advice: str | None = None
+        self.overflow: Overflow | None = None
 
 
-_NO_CREDIT = {"insufficient_quota", "billing_hard_limit_reached", "billing_not_active", "billing_error"}
-_FILTERED = {"content_filter", "content_policy_violation", "invalid_prompt"}
+_NO_CREDIT = {
+    *("insufficient_quota", "billing_hard_limit_reached", "billing_not_active", "billing_error"),
+    *("exceeded_current_quota_error", "budget_exceeded", "insufficient_balance", "Arrearage"),
+}
+_FILTERED = {"content_filter", "content_policy_violation", "invalid_prompt", "data_inspection_failed"}
+_UNPARSED = {"tool_use_failed", "output_parse_failed", "json_validate_failed"}
 _OVERFLOWED = {"context_length_exceeded", "exceed_context_size_error"}
 _STATUS_OF_CODE = {
     "invalid_api_key": 401,
@@ -51,19 +61,32 @@ _STATUS_OF_CODE = {
     "rate_limit_exceeded": 429,
     "rate_limit_error": 429,
     "invalid_request_error": 400,
-    **dict.fromkeys(_FILTERED | _OVERFLOWED, 400),
+    **dict.fromkeys(_FILTERED | _OVERFLOWED | _UNPARSED, 400),
 }
-_OVERFLOW_WORDING = re.compile(
-    r"maximum (context|model|prompt) length|(prompt|input) is too long|context length is only"
-    r"|exceed\w* (the |this )?(model's )?(available |maximum )?context|than the max context"
-    r"|context (length|size|window) (has been |is )?exceed|input token count.{0,40} exceeds"
-    r"|longer than the model's context|`inputs` tokens \+ `max_new_tokens`"
-    r"|max_tokens must be at least 1, got -",
+_UNPARSED_WORDING = re.compile(
+    r"(error parsing|failed to parse) (the )?(tool[ _]call|input at pos)|tool call parsing failed"
+    r"|model produced (output that does not match|invalid sequence)|invalid tool generation"
+    r"|XML syntax error on line|unexpected tokens remaining in message header|while expecting start token",
     re.IGNORECASE,
 )
+# Not "quota": some providers use that word for a limit per minute.
+_NO_CREDIT_WORDING = re.compile(
+    r"credit balance|insufficient (account )?(balance|credit|funds)|out of credits|budget has been exceeded"
+    r"|credits (are )?(depleted|exhausted)|spend(ing)? (limit|cap)|余额不足"
+    r"|reached your (specified|daily|weekly|monthly) .{0,20}usage limit",
+    re.IGNORECASE,
+)
+_FILTERED_WORDING = re.compile(
+    r"(input|prompt) was flagged|content (management|filtering) policy|content exists risk"
+    r"|content violates (usage|safety)|(contain|contains) inappropriate content|considered high risk",
+    re.IGNORECASE,
+)
+# llama.cpp's slots share one KV cache, which other requests may have filled.
+_CACHE_FULL_WORDING = re.compile(r"context size has been exceeded", re.IGNORECASE)
+_REPLY_LIMIT_WORDING = re.compile(r"max(imum)?[_ ]?(completion|new|output)?[_ ]?tokens", re.IGNORECASE)
 # Some providers say with a 400 what others say with 401, 402 or 404.
 _ACCOUNT_WORDING = re.compile(
-    r"api[ _-]key|credit balance|invalid model|model.{0,100}(not found|not exist|is invalid|decommissioned)",
+    r"api[ _-]key|invalid model|model.{0,100}(not found|not exist|is invalid|decommissioned)",
     re.IGNORECASE,
 )
 _NO_TOOLS_WORDING = re.compile(
@@ -72,11 +95,12 @@ _NO_TOOLS_WORDING = re.compile(
 _NO_SCHEMA_WORDING = re.compile(r"response_format|json_schema")
 
 
-def failure_of(status: int, headers: Mapping[str, str], body: Any, params: Collection[str]) -> CallFailed:
-    """`body` is the reply's JSON, or else its text; `params` names the agent's settings."""
+def failure_of(status: int, headers: Mapping[str, str], body: Any, params: JsonObject) -> CallFailed:
+    """`body` is the reply's JSON, or else its text; `params` are the agent's settings."""
     error = _error_in(body)
-    message = _message_in(error)
-    codes = [str(error[name]) for name in ("code", "type", "status") if error.get(name) is not None]
+    layers = [error, *_passed_on(error)]
+    message = ": ".join(filter(None, map(_message_in, layers)))
+    codes = [str(each[name]) for each in layers for name in ("code", "type", "status") if each.get(name)]
     if 300 <= status < 400:
         return CallFailed(Kind.UNUSABLE, f"HTTP {status}: redirects are not followed; use the final URL")
     detail = f"HTTP {status}: {message}" if message else f"HTTP {status}"
@@ -84,17 +108,28 @@ def failure_of(status: int, headers: Mapping[str, str], body: Any, params: Colle
         status = next(filter(None, map(_status_of, codes)), 500)
     kind = _kind_of(status, set(codes), message)
     failure = CallFailed(kind, detail, status=status, retry_after=_retry_after(headers))
-    if kind is Kind.REJECTED or (kind is Kind.SERVER_ERROR and "--jinja" in message):
-        _blame_settings(failure, f"{error.get('param') or ''} {message}", params)
+    if kind is Kind.OVERFLOW:
+        failure.overflow = overflow_in(message, params)
+    elif kind is Kind.UNUSABLE and _is_out_of_credit(status, set(codes), message):
+        failure.advice = "the account's credit or quota is spent; raise it with the provider, then retry"
+    elif kind is Kind.REJECTED or (kind is Kind.SERVER_ERROR and "--jinja" in message):
+        _blame_settings(failure, f"{layers[-1].get('param') or ''} {message}", params)
     return failure
 
 
 def _kind_of(status: int, codes: set[str], message: str) -> Kind:
-    if codes & _NO_CREDIT or status in (401, 402, 403, 404, 405, 407, 410, 501):
+    # First, because these complaints quote the model, which may have written anything.
+    if codes & _UNPARSED or (status in (400, 422, 424, 500, 502) and _UNPARSED_WORDING.search(message)):
+        return Kind.UNPARSED
+    if status in (400, 403, 422, 451) and (codes & _FILTERED or _FILTERED_WORDING.search(message)):
+        return Kind.FILTERED
+    if _is_out_of_credit(status, codes, message) or status in (401, 403, 404, 405, 407, 410, 501):
         return Kind.UNUSABLE
     if status == 429:
         return Kind.THROTTLED
-    if codes & _OVERFLOWED or (status <= 500 and _OVERFLOW_WORDING.search(message)):
+    if _CACHE_FULL_WORDING.search(message):
+        return Kind.SERVER_ERROR
+    if codes & _OVERFLOWED or (status <= 500 and OVERFLOW_WORDING.search(message)):
         return Kind.OVERFLOW
     if status >= 500 or status in (408, 409, 425, 499):
         return Kind.SERVER_ERROR
@@ -103,7 +138,11 @@ def _kind_of(status: int, codes: set[str], message: str) -> Kind:
     return Kind.UNUSABLE if _ACCOUNT_WORDING.search(message) else Kind.REJECTED
 
 
-def _blame_settings(failure: CallFailed, complaint: str, params: Collection[str]) -> None:
+def _is_out_of_credit(status: int, codes: set[str], message: str) -> bool:
+    return status == 402 or bool(codes & _NO_CREDIT or (status < 500 and _NO_CREDIT_WORDING.search(message)))
+
+
+def _blame_settings(failure: CallFailed, complaint: str, params: JsonObject) -> None:
     """A setting that is refused once will be refused in every episode."""
     if _NO_TOOLS_WORDING.search(complaint):
         failure.advice = "for a model without tool calling, set `actions: json`"
@@ -111,6 +150,8 @@ def _blame_settings(failure: CallFailed, complaint: str, params: Collection[str]
         failure.advice = "to send no schema, set `json_schema: false`"
     elif named := set(params) & set(re.findall(r"\w+", complaint)):
         failure.advice = f"check params.{min(named)}"
+    elif (limits := set(params) & set(REPLY_LIMITS)) and _REPLY_LIMIT_WORDING.search(complaint):
+        failure.advice = f"check params.{min(limits)}"  # The server knows it by another name.
     elif not re.search(
         r"(un(supported|known|recognized)|missing required) (param|field|request arg)", complaint, re.I
     ):
@@ -125,6 +166,16 @@ def _error_in(body: Any) -> JsonObject:
         return {"message": body}
     error = body.get("error")
     return error if isinstance(error, dict) else body
+
+
+def _passed_on(error: JsonObject) -> list[JsonObject]:
+    """The provider's own error, where OpenRouter has wrapped one."""
+    metadata = error.get("metadata")
+    raw = metadata.get("raw") if isinstance(metadata, dict) else None
+    if isinstance(raw, str):
+        with suppress(ValueError, RecursionError):
+            raw = json.loads(raw)
+    return [_error_in(raw)] if raw else []
 
 
 def _message_in(error: JsonObject) -> str:

@@ -37,6 +37,7 @@ class _Line:
     label: str
     route: Route
     limiter: Limiter
+    key_advice: str
     usual_output_tokens: float = 256
 
 
@@ -66,8 +67,12 @@ class Models:
             outcome, took = await self._attempt(line, agent, request, waiter)
             if isinstance(outcome, Reply):
                 return outcome
-            if outcome.kind is Kind.OVERFLOW:
+            if (overflow := outcome.overflow) is not None:
+                if overflow.blames_setting(request.occasion):
+                    raise Unusable(_described(line, outcome, overflow.advice))
                 return Reply(None, failure=StopReason.CONTEXT_OVERFLOW)
+            if outcome.kind is Kind.UNPARSED:
+                return Reply.not_parsed(_safe_detail(line, outcome))
             if outcome.kind is Kind.FILTERED:
                 return Reply({"role": "assistant", "content": ""}, failure=StopReason.CONTENT_FILTER)
             retries = retries or Retries(self._policy)
@@ -95,7 +100,7 @@ class Models:
                 line.usual_output_tokens += (completion.output_tokens - line.usual_output_tokens) / 4
             took = time.monotonic() - began
             spend = self._spend(agent, completion, took)
-            return read_reply(completion.choice, request.messages, spend, line.route.redactor), took
+            return read_reply(completion.choice, request, spend, line.route.redactor), took
         except (RecursionError, UnreadableReply):
             return CallFailed(Kind.REJECTED, "the reply is nested too deeply"), 0
         except CallFailed as failure:
@@ -116,12 +121,8 @@ class Models:
         final = failure.kind in (Kind.UNUSABLE, Kind.REJECTED)
         if not final and (delay := retries.delay_after(failure, took, server_worked=worked)) is not None:
             return delay
-        detail = " ".join(clean_text(line.route.redactor.error(failure.detail)).split())
-        detail = "".join(filter(str.isprintable, detail))
-        if len(detail) > _LONGEST_DETAIL:
-            detail = detail[:_LONGEST_DETAIL] + "…"
-        note = failure.advice if final else f"gave up after {retries.failures} attempts"
-        message = f"{line.label}: {detail} ({note})" if note else f"{line.label}: {detail}"
+        advice = failure.advice or (line.key_advice if failure.status == 401 else None)
+        message = _described(line, failure, advice if final else f"gave up after {retries.failures} attempts")
         unusable = failure.kind is Kind.UNUSABLE or (failure.kind is Kind.UNREACHABLE and not worked)
         raise (Unusable if unusable else EpisodeError)(message)
 
@@ -158,8 +159,29 @@ class Models:
             self._limiters[name] = Limiter(name, limits, self._redis, self._lease_seconds)
         place = f"endpoint {agent.endpoint}" if agent.endpoint else agent.base_url
         label = f"{agent.model} at {place}" if place else agent.model
-        line = self._lines[key] = _Line(label, route, self._limiters[name])
+        line = self._lines[key] = _Line(label, route, self._limiters[name], _key_advice(agent, target))
         return line
+
+
+def _key_advice(agent: Agent, target: Target) -> str:
+    owner = "the endpoint's " if agent.endpoint else ""
+    if target.api_key_env is not None:
+        return f"check the key in the variable that {owner}api_key_env names"
+    if target.base_url is not None:
+        return f"no key was sent; name its variable with {owner}api_key_env"
+    return f"check the provider's key on the worker, or name another with {owner}api_key_env"
+
+
+def _described(line: _Line, failure: CallFailed, note: str | None) -> str:
+    message = f"{line.label}: {_safe_detail(line, failure)}"
+    return f"{message} ({line.route.redactor.text(note)})" if note else message
+
+
+def _safe_detail(line: _Line, failure: CallFailed) -> str:
+    """One short line without a key."""
+    detail = " ".join(clean_text(line.route.redactor.error(failure.detail)).split())
+    detail = "".join(filter(str.isprintable, detail))
+    return detail[:_LONGEST_DETAIL] + "…" if len(detail) > _LONGEST_DETAIL else detail
 
 
 def _litellm_route(target: Target, http: Http) -> Route:

@@ -20,6 +20,7 @@ class Response(NamedTuple):
     status: int
     headers: Mapping[str, str]
     body: bytes
+    url: URL | None = None
 
 
 class Http:
@@ -34,7 +35,7 @@ class Http:
             async with session.request(
                 method, url, data=body, headers=headers, allow_redirects=False, proxy=proxy
             ) as response:
-                return Response(response.status, response.headers, await _read(response.content))
+                return Response(response.status, response.headers, await _read(response.content), url)
         except aiohttp.ClientSSLError as error:
             raise CallFailed(Kind.UNUSABLE, str(error)) from None
         except aiohttp.ClientConnectorError as error:

@@ -12,10 +12,11 @@ from yarl import URL
 
 from sluicegate.core.errors import Unusable
 from sluicegate.core.values import JsonObject
-from sluicegate.providers import Target, listed_price, litellm_provider, load_litellm
+from sluicegate.providers import Target, listed_price, litellm_provider, load_litellm, unknown_provider
 from sluicegate.specs.agent import Agent
 from sluicegate_worker.models.completions import first_choice
 from sluicegate_worker.models.failures import CallFailed, Kind, failure_of
+from sluicegate_worker.models.finishes import Finish, finish_of
 from sluicegate_worker.models.http import Http, Response, encode
 from sluicegate_worker.models.litellm_transport import EXCHANGE, Exchange, Transport
 from sluicegate_worker.models.redaction import Redactor
@@ -47,10 +48,7 @@ class LitellmRoute:
         self._litellm = load_litellm()
         provider = litellm_provider(target.model)
         if provider is None:
-            raise Unusable(
-                f"{target.model}: no provider is known for this name; write it as provider/model, "
-                "or set base_url for an OpenAI-compatible server"
-            )
+            raise Unusable(unknown_provider(target.model))
         self._provider = provider
         self._price = listed_price(target.model)
         self._base = None if target.base_url is None else URL(target.base_url)
@@ -100,6 +98,8 @@ class LitellmRoute:
             if result is None or request.tools or not (request.schema and message.get("tool_calls")):
                 return completion_in(body, response, exchange.agent)
         if error is not None:
+            if (malformed := _malformed_by_gemini(body)) is not None:
+                return completion_in(malformed, Response(200, {}, b""), exchange.agent)
             raise _failure_from(error, exchange, self._any_secret)
         if response is None and exchange.extra_params:
             raise CallFailed(Kind.UNUSABLE, f"this provider can't be sent {', '.join(exchange.extra_params)}")
@@ -113,7 +113,10 @@ class LitellmRoute:
             return None
         # litellm's documented place for its own figure, which knows about cached tokens and price tiers.
         exact = None if result is None else result._hidden_params.get("response_cost")
-        return float(exact) if exact else self._price.of(completion.input_tokens, completion.output_tokens)
+        if not exact:
+            return self._price.of(completion.input_tokens, completion.output_tokens)
+        uncounted = max(0, completion.output_tokens - result.usage.completion_tokens)
+        return float(exact) + self._price.of(0, uncounted)
 
     def _fixed_arguments(self, model: str) -> JsonObject:
         arguments: JsonObject = {
@@ -161,6 +164,18 @@ class LitellmRoute:
             raise CallFailed(Kind.UNUSABLE, "litellm would send this call outside base_url")
         own = (self._key, f"Bearer {self._key}") if self._key else ()
         return {name: value for name, value in headers.items() if name in _PLAIN_HEADERS or value in own}
+
+
+def _malformed_by_gemini(body: Any) -> JsonObject | None:
+    """As a chat completion. litellm raises an error for it, which would be retried."""
+    match body:
+        case {"candidates": [{"finishReason": reason}, *_], "usageMetadata": dict(used)}:
+            choice = {"finish_reason": reason}
+            if finish_of(choice) is Finish.UNPARSED:
+                sent, total = used.get("promptTokenCount"), used.get("totalTokenCount")
+                usage = {"prompt_tokens": sent, "completion_tokens": 0, "total_tokens": total}
+                return {"choices": [choice], "usage": usage}
+    return None
 
 
 def _credentials_in(url: URL, headers: dict[str, str]) -> set[str]:

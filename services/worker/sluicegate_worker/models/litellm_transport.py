@@ -13,9 +13,9 @@ from yarl import URL
 
 from sluicegate.core.values import JsonObject
 from sluicegate.specs.agent import Agent
-from sluicegate_worker.models.failures import CallFailed, Kind, failure_of
+from sluicegate_worker.models.failures import CallFailed, Kind
 from sluicegate_worker.models.http import Http, Response, decode, encode
-from sluicegate_worker.models.routes import is_error
+from sluicegate_worker.models.routes import failure_in, is_error
 
 _SET_BY_AIOHTTP = ("host", "content-length", "accept-encoding", "connection", "transfer-encoding")
 _UNDONE_BY_AIOHTTP = ("content-length", "content-encoding", "transfer-encoding", "set-cookie")
@@ -49,7 +49,7 @@ class Exchange:
         response = await self.http.send(request.method, url, self.screen(url, headers), content)
         self.response, self.body = response, decode(response.body)
         if response.status >= 300 or is_error(self.body):
-            raise failure_of(response.status, response.headers, self.body, self.agent.params)
+            raise failure_in(self.body, response, self.agent)
         passed = [
             (name.encode(), value.encode(errors="replace"))
             for name, value in response.headers.items()

@@ -11,6 +11,7 @@ from sluicegate.providers import Target
 from sluicegate.specs.agent import Agent
 from sluicegate_worker.models.completions import first_choice, tokens_used
 from sluicegate_worker.models.failures import CallFailed, Kind, failure_of
+from sluicegate_worker.models.finishes import Finish, finish_of, stated_reason
 from sluicegate_worker.models.http import Http, Response, decode, encode
 from sluicegate_worker.models.redaction import Redactor
 from sluicegate_worker.models.types import ChatRequest
@@ -72,11 +73,23 @@ def completion_in(body: Any, response: Response, agent: Agent) -> Completion:
         if (choice := first_choice(body)) is not None:
             return Completion(choice, *tokens_used(body))
         choices = body.get("choices") if isinstance(body, dict) else None
-        if isinstance(choices, list) and choices and isinstance(choices[0], dict) and choices[0].get("error"):
-            body = choices[0]
+        choice = choices[0] if isinstance(choices, list) and choices else None
+        if isinstance(choice, dict) and choice.get("error"):
+            body = choice
+        elif isinstance(choice, dict) and not is_error(body) and finish_of(choice) is Finish.ABORTED:
+            raise CallFailed(Kind.SERVER_ERROR, f"the server broke off its reply ({stated_reason(choice)})")
         if not is_error(body):
             raise CallFailed(Kind.SERVER_ERROR, f"HTTP {response.status} without a chat completion")
-    raise failure_of(response.status, response.headers, body, agent.params)
+    raise failure_in(body, response, agent)
+
+
+def failure_in(body: Any, response: Response, agent: Agent) -> CallFailed:
+    failure = failure_of(response.status, response.headers, body, agent.params)
+    if response.status in (404, 405) and (url := response.url) is not None:
+        # Some providers take their key in the query.
+        query = {name: value for name, value in url.query.items() if name == "api-version"}
+        failure.advice = f"the call went to {url.with_user(None).with_query(query)}"
+    return failure
 
 
 def is_error(body: Any) -> bool:

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, Protocol
 
 from sluicegate.core.trajectory import StopReason
 from sluicegate.core.values import JsonObject, Message
+
+Occasion = Literal["first_turn", "later_turn", "judging"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +17,10 @@ class ChatRequest:
     """In OpenAI's format."""
     schema: JsonObject | None = None
     """The JSON Schema that the reply should fit."""
+    occasion: Occasion = "first_turn"
+    """The messages can't tell: a case's input may hold replies already."""
+    may_go_on: bool = False
+    """Whether the reply may be sent back, in a later turn's messages."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +36,7 @@ class Spend:
 @dataclass(frozen=True, slots=True)
 class Reply:
     message: Message | None
-    """Safe to store and to send back: clean text without reasoning, and tool calls with unique ids whose
+    """Safe to store and to send back: clean content without reasoning, and tool calls with unique ids whose
     `arguments` are the text of a JSON object. `None` when the context overflowed and nothing came back."""
     reasoning: str | None = None
     failure: StopReason | None = None
@@ -39,10 +45,18 @@ class Reply:
     """Tool call id → why its arguments could not be read. The message holds `{}` in their place."""
     spend: Spend | None = None
     """`None` when nothing was paid for: the context overflowed, or the reply comes from storage."""
+    unparsed: str | None = None
+    """The server's complaint, if it couldn't parse what the model wrote. The message is a stand-in."""
+
+    @classmethod
+    def not_parsed(cls, complaint: str, spend: Spend | None = None) -> "Reply":
+        # Some servers refuse a history with an empty message.
+        stand_in: Message = {"role": "assistant", "content": "[unreadable reply]"}
+        return cls(stand_in, failure=StopReason.EMPTY_REPLY, spend=spend, unparsed=complaint)
 
     @property
     def text(self) -> str:
-        return (self.message or {}).get("content") or ""
+        return "" if self.unparsed else (self.message or {}).get("content") or ""
 
 
 class Interrupted(Exception):
