@@ -33,6 +33,7 @@ _TRANSLATED = frozenset(
 _ANY_SERVER = ("openai", "hosted_vllm", "litellm_proxy")
 _THROUGH_OPENAI_SDK = ("azure", "azure_text", "text-completion-openai")
 _CLOUDS = ("azure", "bedrock", "sagemaker", "vertex_ai")  # they have ways to sign in other than a key
+_FINISH_FIELDS = ("stop_reason", "stopReason", "finish_reason", "done_reason")
 
 _NO_KEY = "no-key"  # given none, litellm would take one from the environment
 _PLAIN_HEADERS = ("accept", "content-type", "user-agent", "anthropic-version", "anthropic-beta")
@@ -104,8 +105,10 @@ class LitellmRoute:
         if response is None and exchange.extra_params:
             raise CallFailed(Kind.UNUSABLE, f"this provider can't be sent {', '.join(exchange.extra_params)}")
         translation = result.model_dump(warnings=False)
-        if isinstance(body, dict) and body.get("stop_reason") == "refusal":  # litellm calls it a filter
-            translation["choices"][0]["finish_reason"] = "refusal"
+        if isinstance(body, dict) and (reason := next(filter(None, map(body.get, _FINISH_FIELDS)), None)):
+            # litellm calls a refusal a filter, and any reason that it doesn't know `stop`.
+            field = "finish_reason" if reason == "refusal" else "native_finish_reason"
+            translation["choices"][0][field] = reason
         return completion_in(translation, Response(200, {}, b""), exchange.agent)
 
     def _cost_of(self, completion: Completion, result: Any) -> float | None:
