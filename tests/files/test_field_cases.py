@@ -126,6 +126,12 @@ def test_paths_in_the_column_options():
     assert "line 2: the input ('a.b') is blank" in refusal('{"a": {"b": 1}}\n{"a": 2}', input_column="a.b")
 
 
+def test_a_title_above_a_table_with_no_header_is_no_case():
+    imported = load("Biology,,\n\nq,x,a\n", columns=["input,note,target"])
+    assert [case.input for case in imported.cases] == ["q"]
+    assert imported.report.skipped == {"title rows": 1}
+
+
 def test_langfuse_items():
     imported = field("langfuse_items.csv")
     assert [case.input for case in imported.cases] == [
@@ -146,7 +152,8 @@ def test_promptfoos_comparisons_are_kept_and_reported():
         ("q", "Note: a"),
         ("r", "python"),
     ]
-    assert pairs(cell("contains: a", "expected")) == [("q", "contains: a")]
+    other = load(cell("contains: a", "expected"))
+    assert other.cases[0].target == "contains: a" and "name the column __expected" in other.report.warnings[0]
 
 
 @pytest.mark.parametrize(

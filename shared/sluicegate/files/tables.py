@@ -100,6 +100,9 @@ def _as_wide_as(
     is_first = True
     for place, raw in rows:
         cells = _without_blank_end(raw)
+        if is_first and len(header) > 2 and sum(map(bool, cells)) == 1:
+            report.skip("title rows")
+            continue
         if cells and len(raw) < len(header):
             raise InvalidInput(f"{place} has {len(raw)} cells, but --columns names {len(header)}")
         if cells and is_first:

@@ -12,6 +12,7 @@ from sluicegate.files.roles import nested_example
 from sluicegate.files.source import listed, shown
 
 _DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|[\d.]*\d,(?:\d\d?|\d{4,}))")
+_COMPARISON = re.compile(r"(?:not-)?(?:equals|i?contains(?:-a\w\w)?|starts-with|regex|llm-rubric):")
 _SPAN_KEYS = {"text", "answer_start", "answer_end"}
 _START_KEY = r"""["']answer_start["']:\s*+(?:array\()?\[[-\d,\s]*+\](?:,\s*+dtype=\w++\))?"""
 # SQuAD's answers in a cell, as JSON or as pandas writes them.
@@ -58,7 +59,7 @@ def take_last_replies(records: Records) -> None:
             isinstance(chat, list)
             and chat
             and isinstance(chat[-1], dict)
-            and chat[-1].get("role") == "assistant"
+            and plain(str(chat[-1].get("role"))) == "assistant"
         ):
             reply = chat.pop()
             record[target] = None if reply.get("tool_calls") else _text(reply.get("content"))
@@ -93,6 +94,11 @@ def warn_of_targets(cases: list[Case], places: dict[str, str], records: Records)
         report.warnings.append(
             f"The target {shown(comma.target)} ({places[comma.id]}) is kept as typed. "
             "If it is a number, write it with a decimal point."
+        )
+    if named := next((case for case in texts if _COMPARISON.match(case.target)), None):
+        report.warnings.append(
+            f"The target {shown(named.target)} ({places[named.id]}) is kept as typed. "
+            "If it is a comparison of promptfoo's, name the column __expected."
         )
     if not records.from_table:
         return
