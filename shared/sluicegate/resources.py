@@ -5,7 +5,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from sluicegate.core.gate import SignalResult
+from sluicegate.core.gate.decision import AbnormalStops, SignalResult
 from sluicegate.core.policy import Verdict
 from sluicegate.core.summary import ScoreSummary
 from sluicegate.core.values import JsonObject, Message
@@ -77,6 +77,8 @@ class Run(Submitted):
     environment: str
     scores: dict[str, ScoreSummary]
     """Intervals, pass@k and histograms come once the run has ended."""
+    score_caveat: str | None = None
+    """Set when a high `trajectory` stands beside a failed `task`."""
     by_tag: dict[str, dict[str, ScoreSummary]]
     stop_reasons: dict[str, int]
     errors: dict[str, int]
@@ -199,6 +201,8 @@ class Gate(Submitted, Explanation):
     cases_errored: int
     candidate_is_better: bool | None
     signals: list[SignalResult]
+    abnormal_stops: AbnormalStops | None = None
+    """Episodes read that a limit or a refusal ended, and the figures without them. Null if there are none."""
     policy: JsonObject
     baseline_name: str
     candidate_name: str

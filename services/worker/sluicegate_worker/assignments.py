@@ -2,18 +2,19 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
 import structlog
 from pydantic import ValidationError
 
 from sluicegate.config import Config
-from sluicegate.core.errors import InvalidInput, NotFound, Unavailable
+from sluicegate.core.errors import InvalidInput, NotFound, Unavailable, Unusable
 from sluicegate.core.problems import invalid_input
 from sluicegate.providers import check_agent, provider_name
 from sluicegate.queue import Job, Queue
 from sluicegate.registry import Registry
+from sluicegate.score_versions import is_free_match, outdated_scores
 from sluicegate.scoring_plan import judge_agents
 from sluicegate.specs.requests import RunSpec, SpendingLimits
 from sluicegate.store.database import Database, Session
@@ -63,6 +64,10 @@ class Assignment:
         for agent in (self.spec.agent, *judge_agents(self.spec.scorers)):
             check_agent(agent, config, field="agent")
         self.provider = provider_name(self.spec.agent)
+        self._outdated = outdated_scores(run.score_sources, registry)
+        self.free_matches = {
+            name for name, source in run.score_sources.items() if is_free_match(name, source)
+        }
         limits = SpendingLimits(**{name: driver.spec["limits"][name] for name in SpendingLimits.model_fields})
         self.budget = Budget(database, driver.id, limits)
         self.traceparent = driver.traceparent
@@ -70,6 +75,19 @@ class Assignment:
         self.slots: set[Slot] = set()
         self.stopped = False
         self._dialogue: Dialogue | None = None
+
+    def require_same_versions(self, score_names: Iterable[str]) -> None:
+        """Raises `Unusable` if this worker would make one of these scores unlike the run's others."""
+        for name in filter(self._outdated.__contains__, score_names):
+            remedy = (
+                "retry it, which scores its stored replies again at no cost"
+                if name in self.free_matches
+                else "put that version back and retry, or start a new run"
+            )
+            raise Unusable(
+                f"its score {name!r} is by version {self.run.score_sources[name]['version']!r} and this "
+                f"worker has version {self._outdated[name]!r}, which can't be mixed in one run; {remedy}"
+            )
 
     def dialogue(self, opening: Opening) -> Dialogue:
         if self._dialogue is None or not self._dialogue.fits(opening):

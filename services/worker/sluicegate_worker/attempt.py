@@ -1,16 +1,17 @@
 """One attempt at an episode: play it unless that is done, score it, and say how it ended."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from sluicegate.core.case import Case
-from sluicegate.core.errors import EpisodeError, Unusable
+from sluicegate.core.errors import Unusable
 from sluicegate.core.trajectory import Step, StopReason, Trajectory
 from sluicegate.queue import Job
 from sluicegate.store.batch import Begun, Ending
 from sluicegate.store.database import Database
-from sluicegate.store.ids import counterpart_id
-from sluicegate.store.turns import Turn, plays_of, read_turns
+from sluicegate.store.ids import is_gate
+from sluicegate.store.rescorings import SourceEpisode, source_episode
+from sluicegate.store.turns import Turn, read_turns
 from sluicegate.store.writer import GroupWriter
 from sluicegate.telemetry.spans import scorer_span
 from sluicegate_worker.assignments import Assignment, Assignments, once_available
@@ -20,6 +21,7 @@ from sluicegate_worker.models.gateway import Models
 from sluicegate_worker.rollout import Rollout
 from sluicegate_worker.scoring.episode import score_episode
 from sluicegate_worker.sessions.factory import Sessions
+from sluicegate_worker.sessions.types import Session
 from sluicegate_worker.slots import Slot
 
 
@@ -40,6 +42,13 @@ class Equipment:
 
         return await once_available(read)
 
+    async def source_of(self, episode_id: str, source_run_id: str) -> SourceEpisode | None:
+        async def read() -> SourceEpisode | None:
+            async with self.database.read() as session:
+                return await source_episode(session, episode_id, source_run_id)
+
+        return await once_available(read)
+
 
 class Attempt:
     def __init__(
@@ -54,17 +63,25 @@ class Attempt:
         self._equipment = equipment
         self._assignment = assignment
         self._job = job
-        self._begun = begun
         self._journal = journal
         self._slot = slot
         self._case = Case.model_validate(begun.case)
+        self._kept_scores, self._kept_reasons = begun.kept_scores, begun.kept_reasons
         self._calls = Calls(equipment.models, equipment.assignments, assignment, slot, journal)
         self.rollout = Rollout(assignment, self._case, journal, self._calls, slot)
 
     async def finish(self) -> tuple[Ending, Unusable | None]:
         """How it ended, and a judge's failure that must stop the whole run."""
+        run, scorers = self._assignment.run, self._assignment.spec.scorers
+        if run.source_run_id is not None:
+            await self._take_from_source(run.source_run_id)
+            if not (self._has_outcome or is_gate(self._job.lane_id)):
+                return Ending("cancelled"), None  # Whoever asks for a rescoring expects no call to its agent.
+        for name in self._assignment.free_matches:
+            self._kept_scores.pop(name, None)
+            self._kept_reasons.pop(name, None)
+        self._assignment.require_same_versions(s.name for s in scorers if s.name not in self._kept_scores)
         trajectory = self._trajectory(await self._play())
-        scorers = self._assignment.spec.scorers
         if scorers:
             await self._journal.save()
         if "task" in trajectory.scores:
@@ -73,7 +90,7 @@ class Attempt:
         scoring = await score_episode(
             trajectory,
             scorers,
-            kept=self._begun.kept_scores,
+            kept=self._kept_scores,
             calls=self._calls,
             run_python=self._equipment.sessions.run_scorer,
         )
@@ -83,33 +100,61 @@ class Attempt:
             error=error or None,
             stop_reason=str(trajectory.stop_reason),
             scores=scoring.scores,
-            reasons=self._begun.kept_reasons | scoring.reasons,
+            reasons=self._kept_reasons | scoring.reasons,
             total_reward=round(math.fsum(step.reward for step in trajectory.steps), 10),
         )
         fatal = any(isinstance(failure, Unusable) for failure in scoring.failures.values())
         return ending, Unusable(error) if fatal else None
 
-    async def _play(self) -> list[Step] | None:
-        run, play = self._assignment.run, self._journal.play
-        if play is not None and play.outcome is not None:
-            return None
-        if run.source_run_id is not None:
-            await self._copy_from(counterpart_id(self._job.episode_id, run.source_run_id))
-            return None
-        sessions = self._equipment.sessions
-        return await self.rollout.play(
-            lambda: sessions.open(run.environment, self._assignment.options, self._slot)
-        )
+    @property
+    def _has_outcome(self) -> bool:
+        return self._journal.play is not None and self._journal.play.outcome is not None
 
-    async def _copy_from(self, source_id: str) -> None:
+    async def _play(self) -> list[Step] | None:
+        """The steps, if they were played just now."""
+        if self._has_outcome and "task" not in self._assignment.free_matches:
+            return None
+        self._assignment.require_same_versions(["task"])
+        if self._has_outcome:
+            await self._match_again()
+            return None
+        return await self.rollout.play(self._open_session)
+
+    def _open_session(self) -> Session:
+        assignment = self._assignment
+        return self._equipment.sessions.open(assignment.run.environment, assignment.options, self._slot)
+
+    async def _take_from_source(self, source_run_id: str) -> None:
         """A rescoring gets its own copy of the trajectory, so that it outlives its source."""
-        plays = plays_of(await self._equipment.stored_turns(source_id))
-        if not plays or plays[-1].outcome is None:
-            raise EpisodeError("the source run has no finished trajectory for it")
-        for turn in (plays[-1].opening, *plays[-1].replies, plays[-1].outcome):
-            self._journal.add(
-                replace(turn, input_tokens=None, output_tokens=None, cost_usd=None, latency_ms=None)
-            )
+        # One that a gate made wasn't asked for, so it takes over every score that may cost something.
+        keeps_scores = self._assignment.run.gate_id is not None
+        source = await self._equipment.source_of(self._job.episode_id, source_run_id)
+        if source is None:
+            return
+        if self._journal.play is None and (source.play.outcome or is_gate(self._job.lane_id)):
+            for turn in source.copied_turns(with_judges=keeps_scores):
+                self._journal.add(turn)
+        outcome = self._journal.play and self._journal.play.outcome
+        if keeps_scores and outcome and outcome.detail("copied"):
+            self._kept_scores = source.scores | self._kept_scores
+            self._kept_reasons = source.reasons | self._kept_reasons
+
+    async def _match_again(self) -> None:
+        """The stored outcome may be the work of an earlier matcher."""
+        play = self._journal.play
+        assert play is not None and play.outcome is not None
+        if not (steps := play.steps):
+            return
+        session = self._open_session()
+        try:
+            await session.reset(self._case)
+            reward = (await session.step(steps[-1].action)).reward
+            scores = dict(await session.scores())
+        finally:
+            await session.close()
+        if scores != play.outcome.detail("scores"):
+            details = {**(play.outcome.details or {}), "scores": scores, "last_reward": reward}
+            self._journal.add(Turn("outcome", [], details=details))
 
     def _trajectory(self, steps: list[Step] | None) -> Trajectory:
         play = self._journal.play

@@ -31,6 +31,11 @@ class Case(Spec):
         return str(value) if type(value) is int else value
 
 
+def tag_key(tag: str) -> str:
+    """Equal for spellings of one tag."""
+    return tag.strip().casefold()
+
+
 def with_ids(cases: Sequence[Case]) -> list[Case]:
     """Number the cases that have no id, and refuse duplicates."""
     first_seen: dict[str, int] = {}

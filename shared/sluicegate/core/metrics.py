@@ -1,6 +1,6 @@
 """The trajectory metrics: what an episode's calls show without asking a judge."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby, pairwise
 
 from sluicegate.core.action_check import action_problem, canonical
@@ -15,6 +15,7 @@ __all__ = [
     "PATH_METRICS",
     "TRAJECTORY",
     "action_problem",
+    "trajectory_caveat",
     "trajectory_metrics",
     "trajectory_score",
 ]
@@ -47,6 +48,18 @@ def trajectory_metrics(steps: Sequence[Step], actions: Sequence[ActionSpec], cas
         metrics["path_distance"] = float(edit_distance([name for name, _ in calls], reference))
         metrics["path_efficiency"] = len(reference) / count if count else 0.0
     return metrics
+
+
+def trajectory_caveat(scores: Mapping[str, float | None], whose: str = "") -> str | None:
+    """For a high `trajectory` beside a failed task, which it must not seem to make up for."""
+    task, trajectory = scores.get("task"), scores.get(TRAJECTORY)
+    if task is None or trajectory is None or not task < 0.5 <= trajectory:
+        return None
+    return (
+        f"{f'For the {whose}, trajectory' if whose else 'trajectory'} is {trajectory:.2f} while task is "
+        f"{task:.2f}. It measures how cleanly an agent acts, not what it achieves: one that submits at once, "
+        "having done nothing, gets 1."
+    )
 
 
 def trajectory_score(

@@ -1,9 +1,11 @@
 """What a gate demands of a candidate."""
 
+from collections.abc import Iterable
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from sluicegate.core.case import tag_key
 from sluicegate.core.values import Spec
 
 Verdict = Literal["approve", "block", "inconclusive"]
@@ -18,7 +20,7 @@ class Signal(Spec):
     margin: float = Field(default=0.05, gt=0, lt=1)
     """The further drop that the sequential rule must catch."""
     tag: str | None = None
-    """Compare only the cases with this tag."""
+    """Compare only the cases with this tag, in any letter case."""
     advisory: bool = False
     """Report the signal, but never decide by it."""
     minimum: float | None = Field(default=None, ge=0, le=1)
@@ -32,6 +34,10 @@ class Signal(Spec):
                 "because scores lie between 0 and 1"
             )
         return self
+
+    def covers(self, tags: Iterable[str]) -> bool:
+        """Whether a case with these tags is part of the signal."""
+        return self.tag is None or tag_key(self.tag) in map(tag_key, tags)
 
     @property
     def label(self) -> str:
@@ -63,7 +69,8 @@ class Policy(Spec):
             raise ValueError("every signal is advisory, so none can decide; set advisory to false on one")
         seen = set()
         for signal in signals:
-            if (signal.score, signal.tag) in seen:
+            key = signal.score, signal.tag and tag_key(signal.tag)
+            if key in seen:
                 raise ValueError(f"the signal {signal.label} is listed twice")
-            seen.add((signal.score, signal.tag))
+            seen.add(key)
         return signals

@@ -8,6 +8,8 @@ from statistics import NormalDist
 
 from pydantic import BaseModel, ConfigDict
 
+from sluicegate.core.case import tag_key
+
 _MOST_TAGS = 50
 _BINS = 10
 _Z_SQUARED = NormalDist().inv_cdf(0.975) ** 2
@@ -49,13 +51,14 @@ def summarize(episodes: Iterable[tuple[str, Collection[str], Mapping[str, float]
     """Summarize the (case id, tags, scores) of every episode of a run, errored ones included."""
     numbers: dict[str, int] = {}  # looking cases up by number is much quicker than by id
     tries: Counter[int] = Counter()
+    spellings: dict[str, str] = {}
     tagged: defaultdict[str, set[int]] = defaultdict(set)
     columns: defaultdict[str, dict[int, tuple[float, ...]]] = defaultdict(dict)
     for case_id, tags, scores in episodes:
         case = numbers.setdefault(case_id, len(numbers))
         tries[case] += 1
         for tag in tags:
-            tagged[tag].add(case)
+            tagged[spellings.setdefault(tag_key(tag), tag)].add(case)
         for name, value in scores.items():
             if -_LARGEST < value < _LARGEST:
                 column = columns[name]

@@ -25,7 +25,7 @@ class Evidence:
     def add(self, pair: Pair, tags: Sequence[str], episodes: Sequence[Sequence[EpisodeState]]) -> JsonObject:
         """Take in a pair and each side's episodes, if it has any. Returns the pair's stored form."""
         baseline, candidate = mean_scores(pair.baseline), mean_scores(pair.candidate)
-        signals = [signal for signal in self._deciding if signal.tag is None or signal.tag in tags]
+        signals = [signal for signal in self._deciding if signal.covers(tags)]
         change, delta, score = _change_in(pair, signals, baseline, candidate)
         self._changes[change] += 1
         for check, moved in check_changes(baseline, candidate).items():
@@ -81,7 +81,7 @@ def _telling(episodes: Sequence[EpisodeState], score: str, *, highest: bool) -> 
 
 
 def _episode_cost(spent: Tally) -> EpisodeCost | None:
-    if not (episodes := spent["episodes"]):
+    if not (episodes := spent["episodes"]) or not spent["calls"]:
         return None
     usage = usage_from(spent)
     return EpisodeCost(

@@ -19,13 +19,10 @@ from sluicegate.store.lanes import (
     run_states,
     store_evidence,
 )
-from sluicegate.store.lifecycle import end_gate, error_causes, fetch, reopen_run
+from sluicegate.store.lifecycle import end_gate, fetch, reopen_run
 from sluicegate.store.tables import ACTIVE, GateRow, RunRow
-from sluicegate.store.tallies import Tally, read_tallies
+from sluicegate.store.tallies import read_tallies
 from sluicegate.telemetry.metrics import VERDICTS
-
-_HOPELESS_ERRORS = 32
-"""A side with this many errored episodes and none scored can't be used at all."""
 
 
 class GateFeed(Feed):
@@ -46,9 +43,8 @@ class GateFeed(Feed):
             more = await reader.read_on(session)
             runs = await run_states(session, run_ids_of(reader.gate))
             tallies = await read_tallies(session, [self.lane_id, *runs])
-            failure = reader.failure or await self._unusable_side(session, reader, runs, tallies)
-        if failure or reader.comparison.finished:
-            await self._end(reader, failure)
+        if reader.failure or reader.comparison.finished:
+            await self._end(reader, reader.failure)
             return Progress.MORE
         await self._save(reader, force=more)
         if more:
@@ -114,17 +110,6 @@ class GateFeed(Feed):
                     return
                 await reopen_run(session, run, gate.id, ("cancelled",))
         self._offered = 0
-
-    async def _unusable_side(
-        self, session: Session, reader: GateReader, runs: Mapping[str, RunState], tallies: Mapping[str, Tally]
-    ) -> str | None:
-        for side, run_id in zip(("baseline", "candidate"), reader.run_ids, strict=True):
-            if run_id is None:
-                continue
-            tally = tallies[run_id]
-            if not tally["scored"] and tally["errored"] >= min(_HOPELESS_ERRORS, runs[run_id].episode_count):
-                return f"{side}: every episode errored: {next(iter(await error_causes(session, run_id)), '')}"
-        return None
 
     async def _save(self, reader: GateReader, *, force: bool) -> None:
         """Store the evidence so far, with figures for those who are watching."""

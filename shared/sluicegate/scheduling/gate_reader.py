@@ -1,6 +1,6 @@
 """Reads a gate's pairs in their seeded order, and only the finished prefix, so timing can't sway it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from sluicegate.core.errors import InvalidInput
@@ -14,6 +14,8 @@ from sluicegate.store.paging import CHUNK
 from sluicegate.store.tables import GateRow
 
 LEAD_PAIRS = 32
+_HOPELESS_ERRORS = 32
+"""A side whose first episodes, in reading order, all errored can't be used at all."""
 
 Sides = tuple[list[EpisodeState], list[EpisodeState]]
 
@@ -37,11 +39,13 @@ class GateReader:
         self.unsaved: list[JsonObject] = []
         self.failure: str | None = None
         """Why the next pair can never be read."""
+        self._first_errors: dict[str, list[str]] = {"baseline": [], "candidate": []}
+        """Of each side that has scored nothing so far."""
 
     async def read_on(self, session: Session) -> bool:
         """Take in the pairs that have finished. Returns whether it stopped only to let others have a turn."""
         size = LEAD_PAIRS
-        while not self.comparison.finished:
+        while not (self.comparison.finished or self.failure):
             if size > CHUNK:
                 return True
             start = self.comparison.cases_read
@@ -70,11 +74,23 @@ class GateReader:
                 self.run_ids, sides, (case.baseline_scores, case.candidate_scores), strict=True
             )
         )
-        pair = Pair(case.case_id, baseline, candidate)
+        stops = ([e.stop_reason for e in side if e.status == "scored" and e.stop_reason] for side in sides)
+        pair = Pair(case.case_id, baseline, candidate, *stops)
         try:
             self.comparison.add(pair)
         except InvalidInput as error:
             self.failure = str(error)
             return False
         self.unsaved.append({"at": position, **self.evidence.add(pair, case.tags, sides)})
-        return True
+        self.failure = self._hopeless_side(sides, is_last=position + 1 == self.gate.case_count)
+        return self.failure is None
+
+    def _hopeless_side(self, sides: Sides, *, is_last: bool) -> str | None:
+        for side, episodes in zip(("baseline", "candidate"), sides, strict=True):
+            if not episodes or any(episode.status == "scored" for episode in episodes):
+                self._first_errors.pop(side, None)
+            elif (errors := self._first_errors.get(side)) is not None:
+                errors += [episode.error or "unknown" for episode in episodes]
+                if is_last or len(errors) >= _HOPELESS_ERRORS:
+                    return f"{side}: every episode errored: {Counter(errors).most_common(1)[0][0]}"
+        return None

@@ -42,9 +42,9 @@ class Begun:
 
 @dataclass(slots=True)
 class Ending:
-    """`pending` hands the episode back."""
+    """`pending` hands the episode back, and `cancelled` leaves it until somebody asks for it."""
 
-    status: Literal["scored", "errored", "pending"]
+    status: Literal["scored", "errored", "pending", "cancelled"]
     error: str | None = None
     stop_reason: str | None = None
     scores: dict[str, float] | None = None
@@ -170,12 +170,12 @@ class Batch:
         row = {name: getattr(turn, name) for name in Turn.__slots__}
         row["episode_id"] = write.episode_id
         self._turns.append(row)
-        if turn.latency_ms is not None:
+        if turn.latency_ms is not None and not turn.detail("copied"):
             tally.add_call(turn.input_tokens, turn.output_tokens, turn.cost_usd, turn.latency_ms)
 
     def _end(self, episode: JsonObject, write: Append, ending: Ending, tally: Tally) -> None:
         self._change(episode, write, status=ending.status)
-        if ending.status != "pending":
+        if ending.status in ("scored", "errored"):
             self._change(episode, write, error=ending.error, usage=ending.usage, finished_at=self._now)
         if ending.scores is not None:
             tally.add_result(episode["stop_reason"], episode["scores"], sign=-1)

@@ -8,6 +8,7 @@ from sqlmodel import col, select
 
 from sluicegate.core.case import Case
 from sluicegate.core.errors import InvalidInput, NotFound, unknown_name
+from sluicegate.core.metrics import TRAJECTORY, trajectory_caveat
 from sluicegate.core.trajectory import Step, StopReason
 from sluicegate.core.values import JsonObject
 from sluicegate.resources import Episode, EpisodeStatus, EpisodeStep, EpisodeSummary, Page, Transcript
@@ -94,9 +95,9 @@ async def _in_full(session: Session, rows: Sequence[EpisodeRow]) -> list[Episode
             _summary_fields(row) | {"usage": usage_from(usage_of(turns[row.id]))} | dict(_transcript(current))
         )
         given_up = [_transcript(play) for play in abandoned]
-        episodes.append(
-            Episode(**fields, case=cases[row.case_id], reasons=row.reasons or {}, abandoned=given_up)
-        )
+        caveat = trajectory_caveat(row.scores or {})
+        reasons = ({TRAJECTORY: caveat} if caveat else {}) | (row.reasons or {})
+        episodes.append(Episode(**fields, case=cases[row.case_id], reasons=reasons, abandoned=given_up))
     return episodes
 
 

@@ -1,12 +1,14 @@
 """Reading gates and their evidence."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import tuple_
 from sqlmodel import col, select
 
 from sluicegate.core.gate import first_difference
+from sluicegate.core.metrics import trajectory_caveat
+from sluicegate.core.values import JsonObject
 from sluicegate.resources import Change, EarlierGate, Gate, GateCase, Page
 from sluicegate.store.database import Session
 from sluicegate.store.lifecycle import fetch
@@ -40,18 +42,39 @@ def check_changes(baseline: Mapping[str, float], candidate: Mapping[str, float])
 async def read_gate(session: Session, gate_id: str) -> Gate:
     gate = await fetch(session, GateRow, gate_id)
     tallies = await read_tallies(session, [gate.id, *run_ids_of(gate)])
-    return _resource(gate, tallies, await earlier_gates(session, gate.fingerprint, before=gate.id))
+    earlier = await earlier_gates(session, gate.fingerprint, gate.spec.get("environment"), before=gate.id)
+    return _resource(gate, tallies, earlier)
 
 
 async def earlier_gates(
-    session: Session, fingerprint: str, *, before: str | None = None
+    session: Session, fingerprint: str, environment: JsonObject | None, *, before: str | None = None
 ) -> list[EarlierGate]:
-    query = select(GateRow.id, GateRow.status, GateRow.verdict, GateRow.created_at)
+    """The environment isn't in the fingerprint, which must stay that of the gates already stored."""
+    shown = (getattr(GateRow, name) for name in EarlierGate.model_fields)
+    query: Any = select(*shown, col(GateRow.spec)["environment"].label("environment"))  # type: ignore[call-overload]
     query = query.where(GateRow.fingerprint == fingerprint)
     if before is not None:
         query = query.where(col(GateRow.id) < before)
-    rows = await session.exec(query.order_by(col(GateRow.id).desc()).limit(20))
-    return [EarlierGate.model_validate(row, from_attributes=True) for row in rows]
+    rows = await session.exec(query.order_by(col(GateRow.id).desc()).limit(200))
+    alike = [row for row in rows if _may_be_same(row.environment, environment)]
+    return [EarlierGate.model_validate(row, from_attributes=True) for row in alike[:20]]
+
+
+def _may_be_same(first: JsonObject | None, second: JsonObject | None) -> bool:
+    """An option that only one of them has was added by a later release."""
+    if first is None or second is None:
+        return True
+    shared = first["options"].keys() & second["options"].keys()
+    return first["name"] == second["name"] and all(
+        first["options"][o] == second["options"][o] for o in shared
+    )
+
+
+async def gate_reading(session: Session, run_id: str) -> str | None:
+    """An unfinished gate that has the run as a side."""
+    is_side = (col(GateRow.baseline_run_id) == run_id) | (col(GateRow.candidate_run_id) == run_id)
+    unfinished = select(GateRow.id).where(is_side, col(GateRow.status).in_(ACTIVE))
+    return (await session.exec(unfinished.limit(1))).first()
 
 
 async def holds_up_another(session: Session, gate_id: str) -> bool:
@@ -92,8 +115,11 @@ def _resource(gate: GateRow, tallies: Mapping[str, Tally], earlier: list[Earlier
     for run_id in run_ids_of(gate):
         episodes.add(tallies[run_id])
     copied = ("verdict", "policy", "baseline_name", "candidate_name", "baseline_run_id", "candidate_run_id")
+    fields = submitted_fields(gate, episodes=episodes, spent=spent)
+    if gate.verdict:
+        fields["warnings"] = [*gate.warnings, *_caveats(decision["signals"])]
     return Gate(
-        **submitted_fields(gate, episodes=episodes, spent=spent),
+        **fields,
         **{name: getattr(gate, name) for name in (*copied, "candidate_agent", "deployment")},
         **gate.explanation or {},
         reason=decision["reason"] if gate.verdict else gate.error,
@@ -103,9 +129,17 @@ def _resource(gate: GateRow, tallies: Mapping[str, Tally], earlier: list[Earlier
         cases_total=gate.case_count,
         cases_errored=decision.get("cases_errored", 0),
         signals=decision.get("signals", []),
+        abnormal_stops=decision.get("abnormal_stops"),
         episodes_played=int(spent["scored"] + spent["errored"]),
         earlier_gates=earlier,
     )
+
+
+def _caveats(signals: Sequence[JsonObject]) -> Iterator[str]:
+    for side in ("baseline", "candidate"):
+        means = {signal["score"]: signal[side] for signal in signals if signal["tag"] is None}
+        if caveat := trajectory_caveat(means, side):
+            yield caveat
 
 
 async def list_gate_cases(

@@ -34,6 +34,8 @@ class EpisodeState(NamedTuple):
     run_id: str
     case_id: str
     status: str
+    stop_reason: str | None
+    error: str | None
     scores: dict[str, float] | None
     usage: dict[str, float] | None
 

@@ -47,13 +47,20 @@ async def settle_run(session: Session, run_id: str) -> None:
 
 async def end_run(session: Session, run: RunRow, status: Halt, cause: str | None) -> None:
     """Cancel what a locked, active run has left. With nothing left, its episodes say how it ended."""
-    cancelled = await _move_episodes(session, run.id, UNFINISHED, status="cancelled")
+    cancelled = await move_episodes(session, run.id, UNFINISHED, status="cancelled")
     await fold_tally(session, run.id)
     tally = await read_tally(session, run.id)
     if cancelled:
         run.status, run.error = status, cause
     elif tally["scored"] == run.episode_count:
         run.status, run.error = "completed", None
+    elif not tally["errored"]:
+        # Only a rescoring ends so. Like a run that its gate stopped, it is there for any gate to go on with.
+        run.status, run.stopped_by_gate = "cancelled", True
+        run.error = (
+            f"stopped early: its source never finished {int(tally['cancelled']):,} of the episodes; "
+            "a gate that has this run as a side plays those that it needs"
+        )
     else:
         commonest = next(iter(await error_causes(session, run.id)), cause)
         run.status = "failed"
@@ -100,9 +107,7 @@ async def halt_run(
         await _lock_episodes(session, EpisodeRow.run_id == each.id, col(EpisodeRow.status).in_(UNFINISHED))
     if culprit_id is not None:
         only = col(EpisodeRow.id) == culprit_id
-        await _move_episodes(
-            session, run_id, UNFINISHED, only, status="errored", error=cause, finished_at=NOW
-        )
+        await move_episodes(session, run_id, UNFINISHED, only, status="errored", error=cause, finished_at=NOW)
     await end_run(session, run, status, cause)
     if gate is not None and gate.status in ACTIVE and gate.id == run.lane_id:
         side = "baseline" if run_id == gate.baseline_run_id else "candidate"
@@ -112,7 +117,7 @@ async def halt_run(
 async def reopen_run(session: Session, run: RunRow, lane_id: str, statuses: Collection[str]) -> None:
     """Make a locked, ended run's episodes in `statuses` pending again. They keep their turns and scores."""
     values = {"status": "pending", "error": None, "crashes": 0, "finished_at": None}
-    if await _move_episodes(session, run.id, statuses, **values):
+    if await move_episodes(session, run.id, statuses, **values):
         run.status, run.error, run.finished_at, run.summary = "queued", None, None, None
         run.lane_id, run.stopped_by_gate, run.epoch = lane_id, False, run.epoch + 1
 
@@ -152,7 +157,7 @@ async def _lock_episodes(session: Session, *chosen: Any) -> None:
     await session.exec(select(func.count()).select_from(locked.subquery()))
 
 
-async def _move_episodes(
+async def move_episodes(
     session: Session, run_id: str, statuses: Collection[str], *conditions: Any, **values: Any
 ) -> int:
     """Give a new status to the episodes in `statuses`, and keep the tally true."""

@@ -8,6 +8,7 @@ from sqlmodel import col, select
 from sluicegate.core.errors import Conflict, NotFound
 from sluicegate.resources import Pruned
 from sluicegate.store.database import Database, Session
+from sluicegate.store.gates import gate_reading
 from sluicegate.store.lifecycle import fetch
 from sluicegate.store.tables import (
     ACTIVE,
@@ -64,9 +65,8 @@ async def _deletable_run(session: Session, run_id: str) -> RunRow:
     is_side = (col(GateRow.baseline_run_id) == run_id) | (col(GateRow.candidate_run_id) == run_id)
     if name := await session.scalar(select(DeploymentChangeRow.name).join(GateRow).where(is_side).limit(1)):
         raise Conflict(f"the history of deployment {name!r} rests on run {run_id}")
-    gates = select(GateRow.id).where(is_side, col(GateRow.status).in_(ACTIVE))
     rescorings = select(RunRow.id).where(RunRow.source_run_id == run_id, col(RunRow.status).in_(ACTIVE))
-    if reader := await session.scalar(gates.limit(1)) or await session.scalar(rescorings.limit(1)):
+    if reader := await gate_reading(session, run_id) or await session.scalar(rescorings.limit(1)):
         raise Conflict(f"{reader} is still reading run {run_id}")
     return run
 

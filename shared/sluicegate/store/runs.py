@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from sqlalchemy import update
 from sqlmodel import col, select
 
+from sluicegate.core.metrics import trajectory_caveat
 from sluicegate.core.summary import summarize
 from sluicegate.core.values import JsonObject
 from sluicegate.resources import Page, Run
@@ -109,6 +110,7 @@ def _resource(run: RunRow, tally: Tally, summary: JsonObject) -> Run:
         model=run.model,
         environment=run.environment,
         scores={name: scores[name] for name in sorted(scores, key=score_order)},
+        score_caveat=trajectory_caveat({name: score["mean"] for name, score in scores.items()}),
         by_tag=summary.get("by_tag", {}),
         stop_reasons={reason: int(count) for reason, count in tally.under("stop:").items() if count},
         errors=summary.get("errors", {}),

@@ -77,6 +77,10 @@ class Play:
     def add(self, turn: Turn) -> None:
         if turn.kind == "outcome":
             self.outcome = turn
+            if (reward := turn.detail("last_reward")) is not None:  # The answer was matched again.
+                last = self.replies[-1]
+                *earlier, answer = last.steps or ()
+                self.replies[-1] = replace(last, steps=[*earlier, answer | {"reward": reward}])
         elif turn.kind == "judge":
             self.judgements.append(turn)
         else:

@@ -2,16 +2,17 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sluicegate.backend import Backend
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.gate import case_order, reach_warning
 from sluicegate.core.gate.results import policy_for_results
-from sluicegate.core.gate.signals import resolve_signals, signals_of
+from sluicegate.core.gate.signals import direction_warnings, resolve_signals, signals_of
 from sluicegate.core.policy import Policy
 from sluicegate.core.values import JsonObject
 from sluicegate.specs.requests import GateSpec, RunSpec, Workload
+from sluicegate_api.planning.old_matches import plan_rematch
 from sluicegate_api.planning.sides import GateSide, resolve_side
 from sluicegate_api.planning.spending import check_spending
 from sluicegate_api.planning.workload import CaseSet, Plan, named_cases, plan_workload, stored_cases
@@ -31,8 +32,15 @@ class GatePlan:
 
     @property
     def warnings(self) -> list[str]:
-        own = filter(None, [self._uneven_turns(), self.out_of_reach])
-        return [*(self.plan.warnings if self.plan else ()), *own]
+        rematched = dict.fromkeys(side.rematch.warning for side in self.sides if side.rematch)
+        own = filter(None, [self._uneven_turns(), *direction_warnings(self.policy), self.out_of_reach])
+        return [*(self.plan.warnings if self.plan else ()), *rematched, *own]
+
+    @property
+    def environment(self) -> JsonObject | None:
+        """As it is stored. Two lists of results have none."""
+        specs = [self.plan.spec()] if self.plan else [side.run.spec for side in self.sides if side.run]
+        return specs[0]["environment"] if specs else None
 
     def _uneven_turns(self) -> str | None:
         asked = self.plan.spec() if self.plan else {}
@@ -52,6 +60,9 @@ async def plan_gate(backend: Backend, spec: GateSpec) -> GatePlan:
         sides = [await resolve_side(session, role, getattr(spec, role)) for role in ("baseline", "candidate")]
         if case_set is None and (suite := sides[0].suite or sides[1].suite):
             case_set = await stored_cases(session, suite)
+    for n, side in enumerate(sides):
+        if side.run:
+            sides[n] = replace(side, rematch=await plan_rematch(backend, side.run, f"{side.role}.run"))
     plan = None
     if any(side.player for side in sides):
         plan = await plan_workload(backend, _workload(spec, sides), case_set, for_gate=True)
@@ -91,14 +102,14 @@ async def _check_spending(
                 backend, {**plan.spec(), "agent": side.agent}, max_cost_usd=limit, field=side.role
             )
         elif side.run and side.run.status != "completed":
-            plays = not side.run.source_run_id
-            await check_spending(backend, side.run.spec, max_cost_usd=limit, field=side.role, plays=plays)
+            await check_spending(backend, side.run.spec, max_cost_usd=limit, field=side.role)
 
 
 def _compare_sides(
     policy: Policy, sides: Sequence[GateSide], plan: Plan | None, case_set: CaseSet | None
 ) -> GatePlan:
-    sources = [side.run.score_sources if side.run else plan.score_sources if plan else {} for side in sides]
+    scored_by = (side.rematch or side.run or plan for side in sides)
+    sources = [each.score_sources if each else {} for each in scored_by]
     policy = _resolved(policy, sides, sources)
     tags = {case.id: case.tags for case in case_set.cases} if case_set else {}
     for side in sides:
@@ -133,6 +144,7 @@ def _require_same_scorer(score: str, baseline: JsonObject | None, candidate: Jso
     old, new = ({**source, **source["settings"], "settings": None} for source in (baseline, candidate))
     differing = ", ".join(sorted(name for name in {*old, *new} if old.get(name) != new.get(name)))
     raise InvalidInput(
-        f"the sides' {score!r} scores come from different scorers or settings ({differing})",
+        f"the sides' {score!r} scores come from different scorers or settings ({differing}); "
+        "give both the same, by scoring the stored run again or by playing its agent again",
         field="scorers",
     )

@@ -13,6 +13,7 @@ from sluicegate.store.database import Session
 from sluicegate.store.gates import earlier_gates
 from sluicegate.store.idempotency import RequestKey, earlier_result, write_once
 from sluicegate.store.ids import id_at
+from sluicegate.store.rescorings import inherit_errors
 from sluicegate.store.runs import add_run
 from sluicegate.store.suites import digest_of
 from sluicegate.store.tables import GateCaseRow, GateRow
@@ -106,6 +107,11 @@ async def _store_runs(
     suite_id = await plan.case_set.stored(session) if plan else ""
     for side in planned.sides:
         run = side.run
+        if side.rematch:
+            copy_id = await side.rematch.store_copy(session, gate_id, traceparent, by)
+            await inherit_errors(session, copy_id, side.rematch.run.id)
+            run_ids.append(copy_id)
+            continue
         if plan and side.player:
             run_id = id_at("run", await time_in(session))
             run = plan.run_row(side.player, run_id=run_id, suite_id=suite_id, traceparent=traceparent, by=by)
@@ -119,7 +125,7 @@ async def _store_runs(
 def _stored_spec(spec: GateSpec, planned: GatePlan) -> JsonObject:
     given = spec.model_dump(mode="json", include={"limits", "labels", "webhook"})
     sides = {side.role: side.spec for side in planned.sides}
-    workload = planned.plan.spec() if planned.plan else given
+    workload = planned.plan.spec() if planned.plan else given | {"environment": planned.environment}
     return {**workload, **sides, "policy": planned.policy.model_dump(mode="json")}
 
 
@@ -128,7 +134,7 @@ def _fingerprint(planned: GatePlan) -> str:
 
 
 async def _warnings(session: Session, planned: GatePlan, fingerprint: str) -> list[str]:
-    decided = [gate for gate in await earlier_gates(session, fingerprint) if gate.verdict]
+    decided = [g for g in await earlier_gates(session, fingerprint, planned.environment) if g.verdict]
     if not decided:
         return planned.warnings
     listed = ", ".join(f"{gate.id} ({gate.verdict})" for gate in decided[:3])

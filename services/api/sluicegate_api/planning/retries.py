@@ -5,12 +5,13 @@ from sluicegate.core.errors import Conflict
 from sluicegate.core.values import JsonObject
 from sluicegate.specs.requests import RetrySpec
 from sluicegate.store.database import Session
-from sluicegate.store.gates import run_ids_of
+from sluicegate.store.gates import gate_reading, run_ids_of
 from sluicegate.store.ids import is_gate
 from sluicegate.store.lanes import gate_state
 from sluicegate.store.lifecycle import fetch, reopen_gate, reopen_run
 from sluicegate.store.tables import ACTIVE, GateRow, RunRow
 from sluicegate_api.planning.gates import start_gate
+from sluicegate_api.planning.old_matches import Rematch, plan_rematch
 from sluicegate_api.planning.spending import check_spending
 
 
@@ -22,13 +23,20 @@ async def retry_run(backend: Backend, run_id: str, retry: RetrySpec) -> None:
     await check_spending(
         backend, spec, max_cost_usd=spec["limits"]["max_cost_usd"], plays=not run.source_run_id
     )
+    rematch = await plan_rematch(backend, run) if run.status != "completed" else None
     async with backend.database.write() as session:
         run = await fetch(session, RunRow, run_id, lock=True)
         if is_gate(run.lane_id) and (await gate_state(session, run.lane_id))[0] in ACTIVE:
             raise Conflict(f"gate {run.lane_id} is using run {run_id}; wait for the gate, then retry that")
         if _can_start(run, spec) and run.status != "completed":
             run.spec = spec
-            await reopen_run(session, run, run_id, ("errored", "cancelled"))
+            statuses = ["errored", "cancelled"]
+            if rematch and run.score_sources != rematch.score_sources:
+                if reader := await gate_reading(session, run_id):
+                    raise Conflict(f"gate {reader} is reading run {run_id}; cancel the gate, then retry that")
+                run.score_sources, run.warnings = rematch.score_sources, [*run.warnings, rematch.warning]
+                statuses.append("scored")
+            await reopen_run(session, run, run_id, statuses)
     await backend.coordinator.start(run_id)
 
 
@@ -41,15 +49,14 @@ async def retry_gate(backend: Backend, gate_id: str, retry: RetrySpec) -> None:
         if run.status != "completed":
             side = "baseline" if run.id == gate.baseline_run_id else "candidate"
             limit = spec["limits"]["max_cost_usd"]
-            await check_spending(
-                backend, run.spec, max_cost_usd=limit, field=side, plays=not run.source_run_id
-            )
+            await check_spending(backend, run.spec, max_cost_usd=limit, field=side)
+    rematches = [rematch for run in runs if (rematch := await plan_rematch(backend, run))]
     async with backend.database.write() as session:
-        await _reopen(session, await fetch(session, GateRow, gate_id, lock=True), spec)
+        await _reopen(session, await fetch(session, GateRow, gate_id, lock=True), spec, rematches)
     await start_gate(backend, gate_id, gate.case_count)
 
 
-async def _reopen(session: Session, gate: GateRow, spec: JsonObject) -> None:
+async def _reopen(session: Session, gate: GateRow, spec: JsonObject, rematches: list[Rematch]) -> None:
     if not _can_start(gate, spec):
         return
     has_errors = bool((gate.decision or {}).get("cases_errored"))
@@ -59,6 +66,12 @@ async def _reopen(session: Session, gate: GateRow, spec: JsonObject) -> None:
         if run_id is None and "results" not in gate.spec[side]:
             raise Conflict(f"the {side}'s run was deleted; start a new gate")
     gate.spec = spec
+    for rematch in rematches:
+        for side in ("baseline_run_id", "candidate_run_id"):
+            if getattr(gate, side) == rematch.run.id:
+                copy_id = await rematch.store_copy(session, gate.id, gate.traceparent, gate.created_by)
+                setattr(gate, side, copy_id)
+        gate.warnings = [*gate.warnings, rematch.warning]
     await reopen_gate(session, gate)
 
 

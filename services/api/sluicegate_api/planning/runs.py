@@ -5,6 +5,7 @@ import asyncio
 from sluicegate.backend import Backend
 from sluicegate.core.errors import Conflict
 from sluicegate.resources import Estimate
+from sluicegate.score_versions import is_free_match
 from sluicegate.specs.requests import RescoreSpec, RunSpec, Workload, agent_json
 from sluicegate.store.clock import time_at
 from sluicegate.store.database import Session
@@ -75,8 +76,9 @@ async def rescore_run(
             original.agent, run_id=run_id, suite_id=source.suite_id, traceparent=traceparent, by=by
         )
         run.source_run_id = source_id
-        if "task" in source.score_sources:  # It is copied, so it stays the work of the version that played.
-            run.score_sources = {**run.score_sources, "task": source.score_sources["task"]}
+        if (task := source.score_sources.get("task")) and not is_free_match("task", task):
+            # It is copied, so it stays the work of the version that played.
+            run.score_sources = {**run.score_sources, "task": task}
         await add_run(session, run, order)
         return run_id
 

@@ -13,6 +13,7 @@ from sluicegate.store.deployments import current_change
 from sluicegate.store.lifecycle import fetch
 from sluicegate.store.suites import digest_of
 from sluicegate.store.tables import DeploymentChangeRow, RunRow, SuiteRow
+from sluicegate_api.planning.old_matches import Rematch
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,8 @@ class GateSide:
     deployment: DeploymentChangeRow | None = None
     run: RunRow | None = None
     suite: SuiteRow | None = None
+    rematch: Rematch | None = None
+    """Set if the stored run's matches are out of date."""
     results: ResultSet | None = None
 
     @property

@@ -94,6 +94,8 @@ def _show_scores(run: Run) -> None:
     out.table(
         header, ([name, *_figures(run.scores[name]), words.errored(run.counts.errored)] for name in shown)
     )
+    if run.score_caveat:
+        out.prose(run.score_caveat)
     if len(failed) > 5:
         out.line((f"{words.count(len(failed) - 5, 'more check')} failed at times; --json has all.", "dim"))
     task = run.scores.get("task")

@@ -6,6 +6,7 @@ from sluicegate.core.gate.decision import Decision
 from sluicegate.core.gate.explain import explain
 from sluicegate.core.gate.pairs import Pair
 from sluicegate.core.gate.signals import TASK, planned_cases
+from sluicegate.core.gate.stops import StopCount
 from sluicegate.core.gate.tally import ROUNDING, Tally, read_score, require_range
 from sluicegate.core.gate.track import Track
 from sluicegate.core.policy import Policy, Verdict
@@ -27,6 +28,7 @@ class Comparison:
         self._deciding = [track for track in self._tracks if not track.signal.advisory]
         self._stops_early = policy.early_stop and policy.rule == "sequential"
         self._task = Tally()
+        self._stops = StopCount(track.signal for track in self._deciding)
         self._cases_read = 0
         self._cases_errored = 0
         self._verdict: Verdict | None = None
@@ -52,7 +54,7 @@ class Comparison:
         if self._verdict:
             return
         tags = self._tags[self._cases_read]
-        tracks = [track for track in self._tracks if track.signal.tag is None or track.signal.tag in tags]
+        tracks = [track for track in self._tracks if track.signal.covers(tags)]
         for track in tracks:
             require_range(pair.baseline, track.signal.score, pair.case_id, "baseline")
             require_range(pair.candidate, track.signal.score, pair.case_id, "candidate")
@@ -61,10 +63,11 @@ class Comparison:
         for track in tracks:
             baseline = read_score(pair.baseline, track.signal.score)
             candidate = read_score(pair.candidate, track.signal.score)
-            track.add(baseline, candidate)
+            track.add(baseline, candidate, pair.baseline_stops)
             if not track.signal.advisory and (baseline.errored or candidate.errored):
                 errored = True
         self._task.add(read_score(pair.baseline, TASK), read_score(pair.candidate, TASK))
+        self._stops.add(pair, [track.signal for track in tracks])
         self._cases_errored += errored
         self._cases_read += 1
 
@@ -75,7 +78,8 @@ class Comparison:
 
     def decision(self) -> Decision:
         """The figures so far, with the verdict once it has fallen."""
-        reason, advice = explain(self._verdict, self._deciding, self._cases_read, len(self._tags))
+        stops = self._stops.result()
+        reason, advice = explain(self._verdict, self._deciding, self._cases_read, len(self._tags), stops)
         gain = self._task.delta or 0.0
         return Decision(
             verdict=self._verdict,
@@ -86,6 +90,7 @@ class Comparison:
             cases_errored=self._cases_errored,
             candidate_is_better=gain > ROUNDING and gain >= self._policy.min_delta - ROUNDING,
             signals=[track.result(self._signal_verdict(track)) for track in self._tracks],
+            abnormal_stops=stops,
         )
 
     def _settled(self) -> Verdict | None:
@@ -94,6 +99,8 @@ class Comparison:
         verdicts = [track.verdict() for track in self._deciding]
         if "block" in verdicts:
             return "block"
+        if any(track.is_futile for track in self._deciding):
+            return "inconclusive"
         return None if None in verdicts else "approve"
 
     def _signal_verdict(self, track: Track) -> Verdict | None:

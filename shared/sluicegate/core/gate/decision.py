@@ -45,6 +45,30 @@ class SignalResult(_Record):
     """Up to 100 points, ending where the signal was decided. Empty under the threshold rule."""
 
 
+class UnaffectedMeans(_Record):
+    """A deciding signal's means over the cases in which no episode stopped abnormally."""
+
+    signal: str
+    """The signal's score, with its tag if it has one."""
+    baseline: float | None
+    """The baseline's mean."""
+    candidate: float | None
+    """The candidate's mean."""
+
+
+class AbnormalStops(_Record):
+    """The episodes read that were cut off, empty, refused, filtered, too long or out of turns."""
+
+    baseline: dict[str, int]
+    """The baseline's, by stop reason."""
+    candidate: dict[str, int]
+    """The candidate's, by stop reason."""
+    cases: int
+    """The cases in which either side has one."""
+    without: list[UnaffectedMeans]
+    """The figures without those cases, for the signals that have others."""
+
+
 class Decision(_Record):
     """A verdict with its reason and figures."""
 
@@ -60,3 +84,5 @@ class Decision(_Record):
     candidate_is_better: bool
     """The `task` delta is above 0 and at least `min_delta`. This compares means; it is not a test."""
     signals: list[SignalResult]
+    abnormal_stops: AbnormalStops | None = None
+    """Null if every episode read ended normally."""

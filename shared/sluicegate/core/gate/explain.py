@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from sluicegate.core.gate.decision import AbnormalStops
 from sluicegate.core.gate.reach import (
     BEYOND_REACH,
     cases_to_approve_equals,
@@ -11,6 +12,7 @@ from sluicegate.core.gate.reach import (
     supported_margin,
 )
 from sluicegate.core.gate.rules import SequentialRule
+from sluicegate.core.gate.stops import describe_stops, list_stops, remedies
 from sluicegate.core.gate.tally import ROUNDING
 from sluicegate.core.gate.track import Finding, Track
 from sluicegate.core.policy import Verdict
@@ -19,9 +21,16 @@ _RETRY = "retry the errored episodes"
 
 
 def explain(
+    verdict: Verdict | None, deciding: Sequence[Track], read: int, total: int, stops: AbnormalStops | None
+) -> tuple[str, str | None]:
+    """The reason and the advice. Each is one sentence, but the reason goes on to tell of abnormal stops."""
+    reason, advice = _explain_scores(verdict, deciding, read, total)
+    return f"{reason} {describe_stops(stops)}" if verdict and stops else reason, advice
+
+
+def _explain_scores(
     verdict: Verdict | None, deciding: Sequence[Track], read: int, total: int
 ) -> tuple[str, str | None]:
-    """The reason and the advice, one sentence each."""
     cases = count_cases(total) if read == total else f"{read:,} of {count_cases(total)}"
     if verdict is None:
         return f"No verdict yet, after {cases}.", None
@@ -32,21 +41,48 @@ def explain(
 
     policy = deciding[0].policy
     still_open = [track for track in deciding if track.verdict() is None]
+    if unanswered := [track for track in still_open if track.finding() is Finding.UNANSWERED]:
+        return _nothing_measured(unanswered[0], cases)
     if total < policy.min_cases:
         needed = max((_cases_needed(track) for track in still_open if track.signal.tag is None), default=0)
         causes = [f"a verdict needs at least {policy.min_cases:,} (min_cases)"]
-        remedies = [
-            _add_cases(needed if policy.min_cases < needed < BEYOND_REACH else policy.min_cases, total)
-        ]
+        fixes = [_add_cases(needed if policy.min_cases < needed < BEYOND_REACH else policy.min_cases, total)]
     else:
         doubts = [_doubt(track) for track in still_open]
-        causes, remedies = [cause for cause, _ in doubts], [remedy for _, remedy in doubts]
+        causes, fixes = [cause for cause, _ in doubts], [remedy for _, remedy in doubts]
     rate = f" at an error rate of {_percent(policy.alpha)}" if policy.rule == "sequential" else ""
-    advice = _join(remedies)
+    advice = _join(fixes)
     return f"Inconclusive{rate} after {cases}: {_join(causes)}.", f"{advice[0].upper()}{advice[1:]}."
 
 
+def _nothing_measured(track: Track, cases: str) -> tuple[str, str]:
+    advice = remedies(track.unanswered)
+    return (
+        f"Inconclusive after {cases}: {_unanswered(track)}, so doing as well in {track.signal.label} "
+        "shows nothing.",
+        f"{advice[0].upper()}{advice[1:]}; or give {track.signal.label} a minimum, which then decides.",
+    )
+
+
+def _unanswered(track: Track) -> str:
+    return (
+        f"the baseline gave no answer in {track.unanswered.total():,} of {track.baseline_episodes:,} "
+        f"episodes ({list_stops(track.unanswered)})"
+    )
+
+
 def _approval(tracks: Sequence[Track]) -> str:
+    by_minimum = [
+        f"{_unanswered(track)}, and the candidate meets the minimum of {track.signal.minimum:g} "
+        f"in {track.signal.label} ({_change(track)})"
+        for track in tracks
+        if track.lacks_baseline
+    ]
+    by_rule = [track for track in tracks if not track.lacks_baseline]
+    return _join([*by_minimum, _rule_approval(by_rule)] if by_rule else by_minimum)
+
+
+def _rule_approval(tracks: Sequence[Track]) -> str:
     policy = tracks[0].policy
     if policy.rule == "threshold":
         return _join(

@@ -12,6 +12,9 @@ class Pair:
     case_id: str
     baseline: Sequence[Mapping[str, float]]
     candidate: Sequence[Mapping[str, float]]
+    baseline_stops: Sequence[str] = ()
+    """The stop reason of each scored repeat, where they are known."""
+    candidate_stops: Sequence[str] = ()
 
 
 def case_order(case_ids: Iterable[str], seed: int) -> list[str]:

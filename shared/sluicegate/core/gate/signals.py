@@ -1,5 +1,6 @@
 """Which signals a gate compares, and on how many cases."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from sluicegate.core.errors import InvalidInput, unknown_name
@@ -7,6 +8,13 @@ from sluicegate.core.policy import Policy, Signal
 
 TASK = "task"
 TRAJECTORY = "trajectory"
+
+_UNWANTED = re.compile(
+    r"(err|error|fail|failure|mistake|violation|refusal|regression|timeout|cost|penalty|distance|delay)s?"
+    r"|loss|perplexity|ppl|nll|latency|duration|wer|cer|ter|mae|mse|rmse|mape|ece|brier|fpr|fnr|bias|risk"
+    r"|(hallucinat|toxic|harm(?!less|onic)|unsafe|incorrect|wrong|jailbr|leak|failed|refused|invalid)\w*"
+)
+_NEGATIONS = {"no", "non", "not", "free", "without", "recovery", "avoids", "avoided", "handling", "within"}
 
 
 def resolve_signals(
@@ -30,6 +38,22 @@ def resolve_signals(
     return policy.model_copy(update={"signals": signals})
 
 
+def direction_warnings(policy: Policy) -> list[str]:
+    """For signals whose name suggests that less is better. A gate on one would approve a rise."""
+    names = dict.fromkeys(signal.score for signal in signals_of(policy))
+    return [
+        f"The name {name!r} suggests that less is better, but the gate counts a rise in it as a gain. "
+        "If less is better, gate on 1 minus the score."
+        for name in names
+        if _suggests_less_is_better(name)
+    ]
+
+
+def _suggests_less_is_better(name: str) -> bool:
+    words = set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    return any(map(_UNWANTED.fullmatch, words)) and words.isdisjoint(_NEGATIONS)
+
+
 def signals_of(policy: Policy) -> list[Signal]:
     """The policy's signals; `task` alone if it names none."""
     return list(policy.signals or [Signal(score=TASK)])
@@ -41,7 +65,7 @@ def planned_cases(policy: Policy, tags: Sequence[Collection[str]]) -> list[tuple
         raise InvalidInput("a gate needs at least one case", field="cases")
     planned = []
     for position, signal in enumerate(signals_of(policy)):
-        count = len(tags) if signal.tag is None else sum(signal.tag in of_case for of_case in tags)
+        count = len(tags) if signal.tag is None else sum(map(signal.covers, tags))
         if not count:
             known = {tag for of_case in tags for tag in of_case}
             raise InvalidInput(unknown_name("tag", signal.tag, known), field=f"policy.signals.{position}.tag")

@@ -47,6 +47,11 @@ def require_range(repeats: Sequence[Mapping[str, float]], score: str, case_id: s
             )
 
 
+def tidy(value: float | None) -> float | None:
+    """Without floating-point dust or a negative zero."""
+    return None if value is None else round(value, 12) + 0.0
+
+
 class Mean:
     """A running mean."""
 

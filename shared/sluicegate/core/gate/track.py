@@ -1,12 +1,15 @@
 """Follows one signal through the cases: its rule, its guards and its figures."""
 
 from array import array
+from collections import Counter
+from collections.abc import Sequence
 from enum import Enum, auto
 
 from sluicegate.core.gate.betting import LowerBound
 from sluicegate.core.gate.decision import SignalResult
 from sluicegate.core.gate.rules import MinimumRule, SequentialRule, ThresholdRule
-from sluicegate.core.gate.tally import Reading, Tally
+from sluicegate.core.gate.stops import lacks_answer
+from sluicegate.core.gate.tally import Reading, Tally, tidy
 from sluicegate.core.policy import Policy, Signal, Verdict
 
 
@@ -17,6 +20,7 @@ class Finding(Enum):
     REGRESSED = auto()
     UNDER_MINIMUM = auto()
     NO_SCORES = auto()
+    UNANSWERED = auto()
     ALL_ZERO = auto()
     TOO_FEW_CASES = auto()
     RULE_OPEN = auto()
@@ -50,6 +54,10 @@ class Track:
             else ThresholdRule(-signal.tolerance, planned)
         )
         self._minimum = MinimumRule(signal.minimum, policy.alpha, planned) if signal.minimum else None
+        self.baseline_episodes = 0
+        self.unanswered = Counter[str]()
+        """The baseline's episodes that gave no answer, by stop reason."""
+        self._mostly_answered = MinimumRule(0.5, policy.alpha, planned)
         self._least_gain = LowerBound(policy.alpha, planned)
         self._least_drop = LowerBound(policy.alpha, planned)
 
@@ -57,7 +65,12 @@ class Track:
     def cases(self) -> int:
         return len(self.worst_gains)
 
-    def add(self, baseline: Reading, candidate: Reading) -> None:
+    @property
+    def lacks_baseline(self) -> bool:
+        """Over half of the baseline's episodes gave no answer."""
+        return 2 * self.unanswered.total() > self.baseline_episodes
+
+    def add(self, baseline: Reading, candidate: Reading, baseline_stops: Sequence[str]) -> None:
         worst, best = candidate.low - baseline.high, candidate.high - baseline.low
         self.tally.add(baseline, candidate)
         self.errored += baseline.errored or candidate.errored
@@ -66,6 +79,12 @@ class Track:
         self.rule.add(worst, best)
         if self._minimum:
             self._minimum.add(candidate.low, candidate.high)
+        silent = list(filter(lacks_answer, baseline_stops))
+        self.baseline_episodes += len(baseline_stops)
+        if silent:
+            self.unanswered.update(silent)
+        answered = 1 - len(silent) / (len(baseline_stops) or 1)
+        self._mostly_answered.add(answered, answered)
 
     def finding(self) -> Finding:
         baseline, candidate = self.tally.baseline, self.tally.candidate
@@ -73,6 +92,8 @@ class Track:
             return Finding.REGRESSED
         if not (baseline.count and candidate.count):
             return Finding.NO_SCORES
+        if self.lacks_baseline:
+            return self._finding_without_baseline()
         if not (baseline.total or candidate.total):
             return Finding.ALL_ZERO
         minimum = self._minimum.outcome if self._minimum else "approve"
@@ -84,8 +105,30 @@ class Track:
             return Finding.RULE_OPEN
         return Finding.PASSED if minimum else Finding.MINIMUM_OPEN
 
+    def _finding_without_baseline(self) -> Finding:
+        """Doing no worse than a baseline that didn't answer shows nothing, so only a minimum can decide."""
+        if self._minimum is None:
+            return Finding.UNANSWERED
+        if self._minimum.outcome == "block":
+            return Finding.UNDER_MINIMUM
+        if self.cases < self.policy.min_cases:
+            return Finding.TOO_FEW_CASES
+        # Until the last case, the baseline may yet turn out to answer most.
+        if self.rule.outcome is None and self.cases < self.planned:
+            return Finding.RULE_OPEN
+        return Finding.PASSED if self._minimum.outcome else Finding.MINIMUM_OPEN
+
     def verdict(self) -> Verdict | None:
-        return _VERDICTS.get(self.finding()) if self.rule.outcome else None
+        return _VERDICTS.get(self.finding())
+
+    @property
+    def is_futile(self) -> bool:
+        """Further cases can bring no block, and the baseline will go on leaving most of them unanswered."""
+        return (
+            self.rule.outcome == "approve"
+            and self._mostly_answered.outcome == "block"
+            and self.finding() is Finding.UNANSWERED
+        )
 
     def least_gain(self) -> float:
         return self._least_gain.given(self.worst_gains)
@@ -100,18 +143,13 @@ class Track:
             upper = max(-self._least_drop.given(self.worst_drops), delta)
         return SignalResult(
             **self.signal.model_dump(),
-            baseline=_tidy(baseline),
-            candidate=_tidy(candidate),
-            delta=_tidy(delta),
-            lower=_tidy(lower),
-            upper=_tidy(upper),
+            baseline=tidy(baseline),
+            candidate=tidy(candidate),
+            delta=tidy(delta),
+            lower=tidy(lower),
+            upper=tidy(upper),
             verdict=verdict,
             cases=self.cases,
             errored=self.errored,
             evidence=self.rule.evidence(),
         )
-
-
-def _tidy(value: float | None) -> float | None:
-    """Without floating-point dust or a negative zero."""
-    return None if value is None else round(value, 12) + 0.0

@@ -1,0 +1,86 @@
+"""Episodes that something other than the agent's answer ended, and what the scores are without them."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from sluicegate.core.gate.decision import AbnormalStops, UnaffectedMeans
+from sluicegate.core.gate.pairs import Pair
+from sluicegate.core.gate.reach import count_cases
+from sluicegate.core.gate.tally import Tally, read_score, tidy
+from sluicegate.core.policy import Signal
+from sluicegate.core.trajectory import StopReason
+
+_WORDS_AND_REMEDY: dict[str, tuple[str, str]] = {
+    StopReason.TRUNCATED: ("cut off", "raise params.max_tokens (--param max_tokens=N)"),
+    StopReason.TURN_LIMIT: ("at the turn limit", "raise limits.max_turns (--max-turns)"),
+    StopReason.CONTEXT_OVERFLOW: ("overflowed the context", "raise the server's context size"),
+    StopReason.EMPTY_REPLY: ("empty", "check the chat template, or raise params.max_tokens if it reasons"),
+    StopReason.REFUSAL: ("refused", "check the prompts that were refused"),
+    StopReason.CONTENT_FILTER: ("filtered", "check the provider's content filter"),
+}
+
+
+def lacks_answer(stop_reason: str) -> bool:
+    """An agent that used up its turns did answer, many times."""
+    return stop_reason not in (StopReason.DONE, StopReason.TURN_LIMIT)
+
+
+def list_stops(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{counts[reason]:,} {_WORDS_AND_REMEDY[reason][0]}" for reason in _commonest(counts))
+
+
+def remedies(counts: Mapping[str, int]) -> str:
+    return "; ".join(_WORDS_AND_REMEDY[reason][1] for reason in _commonest(counts))
+
+
+def _commonest(counts: Mapping[str, int]) -> list[str]:
+    return sorted(counts, key=lambda reason: (-counts[reason], reason))
+
+
+class StopCount:
+    """Over the pairs read."""
+
+    def __init__(self, deciding: Iterable[Signal]) -> None:
+        self._sides = (Counter[str](), Counter[str]())
+        self._cases = 0
+        self._unaffected = [(signal, Tally()) for signal in deciding]
+
+    def add(self, pair: Pair, signals: Sequence[Signal]) -> None:
+        """`signals` are those that cover the pair's case."""
+        affected = False
+        for counts, stops in zip(self._sides, (pair.baseline_stops, pair.candidate_stops), strict=True):
+            for reason in stops:
+                if reason != StopReason.DONE:
+                    counts[reason] += 1
+                    affected = True
+        self._cases += affected
+        for signal, tally in () if affected else self._unaffected:
+            if signal in signals:
+                tally.add(read_score(pair.baseline, signal.score), read_score(pair.candidate, signal.score))
+
+    def result(self) -> AbnormalStops | None:
+        if not self._cases:
+            return None
+        without = [
+            UnaffectedMeans(
+                signal=signal.label, baseline=tidy(tally.means[0]), candidate=tidy(tally.means[1])
+            )
+            for signal, tally in self._unaffected
+            if tally.delta is not None
+        ]
+        baseline, candidate = self._sides
+        return AbnormalStops(baseline=baseline, candidate=candidate, cases=self._cases, without=without)
+
+
+def describe_stops(stops: AbnormalStops) -> str:
+    figures = " and ".join(
+        f"{means.signal} is {means.baseline:.3f} for the baseline and {means.candidate:.3f} for the candidate"
+        for means in stops.without
+    )
+    baseline, candidate = (list_stops(side) or "none" for side in (stops.baseline, stops.candidate))
+    without = f"Without those cases, {figures}." if figures else "No other case is left to compare."
+    advice = remedies(Counter(stops.baseline) + Counter(stops.candidate))
+    return (
+        f"Episodes stopped abnormally in {count_cases(stops.cases)} (baseline: {baseline}; "
+        f"candidate: {candidate}). {without} If that wasn't meant to count, {advice}."
+    )
