@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 from sluicegate.core.case import Case
 from sluicegate.core.environment import Environment
 from sluicegate.core.errors import InvalidInput, unknown_name
-from sluicegate.core.matches import MATCH_VERSION, check_targets
+from sluicegate.core.matches import MATCH_VERSION
 from sluicegate.core.metrics import CALL_METRICS, METRICS_VERSION, PATH_METRICS, TRAJECTORY
 from sluicegate.core.paths import (
     FORBIDDEN_ACTIONS,
@@ -18,6 +18,7 @@ from sluicegate.core.paths import (
 )
 from sluicegate.core.problems import invalid_input
 from sluicegate.core.rubrics import JUDGE_VERSION, MOST_CALLS_PER_JUDGE
+from sluicegate.core.targets import check_targets
 from sluicegate.core.trajectory import Scorer
 from sluicegate.core.values import JsonObject, Spec
 from sluicegate.envs.answer import AnswerOptions

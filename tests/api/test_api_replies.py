@@ -149,3 +149,23 @@ def test_a_model_that_never_calls_a_tool_gets_a_hint(fleet, puppets):
         [warning] = fleet.run(agent=puppets.agent(reply), limits={"max_turns": 2})["warnings"]
         assert "actions: json" in warning
     assert fleet.run(agent=puppets.agent(["Sure!", uses(SUBMIT)]))["warnings"] == []
+
+
+def test_a_run_says_when_exact_fails_on_decoration(fleet, puppets):
+    cases = [{"input": f"Capital {n}?", "target": "Paris"} for n in range(3)]
+    [warning] = fleet.run(agent=puppets.agent("**Paris**."), cases=cases)["warnings"]
+    assert "match: text" in warning
+    assert fleet.run(agent=puppets.agent("**Rome**."), cases=cases)["warnings"] == []
+
+
+@pytest.mark.parametrize(("match", "reply", "unsent"), [("choice", "B) 2x", 1), ("math", "$x + x$", 2)])
+def test_the_environment_and_the_scorer_match_alike(fleet, puppets, match, reply, unsent):
+    case = {"input": "Double x.", "target": "2x", "metadata": {"choices": ["x^2", "2x"], "context": "Sums."}}
+    run = fleet.run(
+        agent=puppets.agent(reply),
+        cases=[case],
+        environment={"name": "answer", "options": {"match": match}},
+        scorers=[{"type": "match", "match": match}],
+    )
+    assert run["scores"]["task"]["mean"] == run["scores"]["match"]["mean"] == 1
+    assert ["never reach" in warning for warning in run["warnings"]] == [True] * unsent

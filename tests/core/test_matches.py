@@ -158,11 +158,12 @@ def test_a_runaway_expression_is_an_error_and_not_a_zero():
         matches("a" * 80 + "!", "a", extract="^(a|aa)+$")
 
 
+QUICK_MATCHES = [match for match in get_args(Match) if match != "math"]
 TEXT = st.text() | st.text('0123456789-−+/.,eE$ {}[]":`\\a٣²')
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)
-@given(TEXT, TEXT, st.sampled_from(get_args(Match)), st.sampled_from([None, "a", "[0]"]))
+@given(TEXT, TEXT, st.sampled_from(QUICK_MATCHES), st.sampled_from([None, "a", "[0]"]))
 def test_any_reply_gets_a_score(reply, target, match, field):
     assert match_answer(reply, target, match, Extraction(field=field)).value in (0, 1)
 

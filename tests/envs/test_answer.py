@@ -32,6 +32,49 @@ def test_one_reply_ends_the_episode(reply, task):
     assert environment.scores() == {"task": task}
 
 
+LETTERED = "A. Iron\nB. Zinc"
+ASKED = f"\n\n{LETTERED}\n\nAnswer with the letter of the right option."
+
+
+@pytest.mark.parametrize(
+    ("metadata", "template", "given", "sent"),
+    [
+        ({"choices": ["Iron", "Zinc"]}, None, "Which?", f"Which?{ASKED}"),
+        ({"Choices": "['A) Iron', 'B) Zinc']"}, "Q: {input}", "Which?", f"Q: Which?{ASKED}"),
+        (
+            {"b": "Zinc", "A": "Iron", "C": ""},
+            None,
+            CHAT,
+            [CHAT[0], {**CHAT[1], "content": f"2 + 2?{ASKED}"}],
+        ),
+        ({"choices": '["Iron", "Zinc"]'}, "{choices}\n{input}", "Which?", f"{LETTERED}\nWhich?"),
+        ({"choices": ["Iron", "Zinc"]}, "{choices.0} or {metadata.choices.1}?", "Which?", "Iron or Zinc?"),
+        ({"A": "Iron", "B": "Zinc"}, "{A} or {B}?", "Which?", "Iron or Zinc?"),
+    ],
+)
+def test_choice_sends_the_options_once(metadata, template, given, sent):
+    environment = AnswerEnvironment(AnswerOptions(match="choice", template=template))
+    assert environment.reset(Case(input=given, target=1, metadata=metadata)) == sent
+    assert environment.step(Action(ANSWER, {"text": "It is zinc."})).reward == 1
+
+
+@pytest.mark.parametrize(
+    ("metadata", "options", "advice"),
+    [
+        ({"choices": ["Iron", "Zinc"]}, {}, "`match: choice`"),
+        ({"choices": ["Iron", "Zinc"]}, {"match": "choice"}, None),
+        ({"choices": ["Iron", "Zinc"]}, {"template": "{input} {choices}"}, None),
+        ({"Context": "Pier nine."}, {}, '`template: "{Context}\\n\\n{input}"`'),
+        ({"context": "Pier nine."}, {"template": "{metadata.context} {input}"}, None),
+        ({"context": "The ferry left."}, {}, None),
+    ],
+)
+def test_what_never_reaches_the_model_brings_a_warning(metadata, options, advice):
+    cases = [Case(input="The ferry left. From where?", target="A", metadata=metadata)]
+    warnings = AnswerEnvironment.case_warnings(AnswerOptions(**options), cases)
+    assert [advice in warning for warning in warnings] == ([True] if advice else [])
+
+
 def test_no_reply_scores_zero():
     environment = AnswerEnvironment()
     environment.reset(Case(input="3 + 4?", target=7))
@@ -86,7 +129,7 @@ def test_templates(template, fields, sent):
         ({"template": "{{ Target.text }}"}, "can't name the target"),
         ({"template": "Answer."}, "names no field"),
         ({"match": "none", "field": "a"}, "no effect"),
-        ({"match": "fuzzy"}, "'exact', 'contains', 'number', 'json' or 'none'"),
+        ({"match": "fuzzy"}, "'number', 'math', 'json' or 'none'"),
     ],
 )
 def test_bad_options(options, message):

@@ -11,6 +11,7 @@ from sluicegate.store.batch import Begun, Ending
 from sluicegate.store.database import Database
 from sluicegate.store.ids import is_gate
 from sluicegate.store.rescorings import SourceEpisode, source_episode
+from sluicegate.store.runs import PASSES_AS_TEXT
 from sluicegate.store.turns import Turn, read_turns
 from sluicegate.store.writer import GroupWriter
 from sluicegate.telemetry.spans import scorer_span
@@ -20,6 +21,7 @@ from sluicegate_worker.journal import Journal, reply_of
 from sluicegate_worker.models.gateway import Models
 from sluicegate_worker.rollout import Rollout
 from sluicegate_worker.scoring.episode import score_episode
+from sluicegate_worker.scoring.matching import near_misses
 from sluicegate_worker.sessions.factory import Sessions
 from sluicegate_worker.sessions.types import Session
 from sluicegate_worker.slots import Slot
@@ -103,6 +105,9 @@ class Attempt:
             reasons=self._kept_reasons | scoring.reasons,
             total_reward=round(math.fsum(step.reward for step in trajectory.steps), 10),
         )
+        if not error:  # An errored episode ends again after its retry, and would count twice.
+            missed = await near_misses(trajectory, self._assignment.options, scorers, scoring.scores)
+            self._journal.notes |= {f"{PASSES_AS_TEXT}{name}": 1 for name in missed}
         fatal = any(isinstance(failure, Unusable) for failure in scoring.failures.values())
         return ending, Unusable(error) if fatal else None
 

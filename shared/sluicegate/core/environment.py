@@ -71,6 +71,11 @@ class Environment(ABC):
     def check_cases(cls, options: Any, cases: Sequence[Case]) -> None:
         """Raise `InvalidInput` for cases that can't be played, before anything is spent."""
 
+    @classmethod
+    def case_warnings(cls, options: Any, cases: Sequence[Case]) -> Sequence[str]:
+        """Sentences about cases that can be played, but probably not as their author meant."""
+        return ()
+
     @abstractmethod
     def reset(self, case: Case) -> Any:
         """Begin the episode and return the first observation, as JSON data."""

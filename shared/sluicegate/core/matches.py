@@ -1,29 +1,26 @@
 """Compares an answer with its target."""
 
-import unicodedata
-from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
+from collections.abc import Callable, Mapping
+from string import ascii_uppercase
 from typing import Any, Literal
 
-import regex
 from pydantic import Field, field_validator
 
-from sluicegate.core.case import Case
-from sluicegate.core.errors import InvalidInput
+from sluicegate.core.choices import Choices, choices_in
+from sluicegate.core.chosen import chosen_option
 from sluicegate.core.json_text import MISSING, as_text, find_json, parse_path, same_json, value_at, whole_json
+from sluicegate.core.maths import CPU_SECONDS, TooSlow, same_maths
 from sluicegate.core.numbers import last_number
 from sluicegate.core.patterns import compile_pattern, last_match
+from sluicegate.core.plain_text import folded, undecorated, whole_occurrences
+from sluicegate.core.replies import split_reasoning
 from sluicegate.core.trajectory import Score
 from sluicegate.core.values import Spec
 
-MATCH_VERSION = "1"
-Match = Literal["exact", "contains", "number", "json"]
+MATCH_VERSION = "2"
+Match = Literal["exact", "text", "contains", "choice", "number", "math", "json"]
 
-_SHOWN = 10
-_LETTER = r"[\p{Latin}\p{Greek}\p{Cyrillic}]"  # scripts that set their words apart
-_WITHIN_WORD_OR_NUMBER = regex.compile(
-    rf"(?<={_LETTER}){_LETTER}|(?<=\d)[.,]?\d|(?<=\d[.,]|(?<!\w)[-−.])\d",
-)
+_USUAL_LETTERS = "ABCDEFGHIJ"
 
 
 class Extraction(Spec):
@@ -49,11 +46,16 @@ class Extraction(Spec):
         return path
 
 
-def match_answer(reply: str, target: Any, match: Match, extraction: Extraction) -> Score:
-    """1 or 0. With `extract` it can take a second and raise `EpisodeError`, so call it in a thread."""
-    answer: Any = reply
+def match_answer(
+    reply: str, target: Any, match: Match, extraction: Extraction, metadata: Mapping[str, Any] | None = None
+) -> Score:
+    """1 or 0. `metadata` is the case's, which may hold options.
+
+    With `extract` or `math` it can take seconds and raise `EpisodeError`, so call it in a thread.
+    """
+    answer: Any = split_reasoning(reply)[0]
     if extraction.extract is not None:
-        answer = last_match(extraction.extract, reply)
+        answer = last_match(extraction.extract, answer)
         if answer is None:
             return Score(0.0, "`extract` found nothing in the reply")
     if extraction.field is not None:
@@ -63,34 +65,61 @@ def match_answer(reply: str, target: Any, match: Match, extraction: Extraction) 
     if match == "json":
         right = _same_value(find_json(answer) if extraction.field is None else answer, target)
     else:
-        right = any(_COMPARISONS[match](as_text(answer), choice) for choice in _choices(target)) or (
-            isinstance(target, list) and same_json(whole_json(as_text(answer)), target)
-        )
+        text = as_text(answer)
+        try:
+            right = any(_agrees(text, each, match, metadata or {}) for each in alternatives(target))
+        except TooSlow:
+            return Score(0.0, f"the answer couldn't be compared with the target in {CPU_SECONDS} s")
+        right = right or (isinstance(target, list) and same_json(whole_json(text), target))
     return Score(1.0) if right else Score(0.0, f"no {match} match with the target")
 
 
-def _choices(target: Any) -> list[Any]:
+def alternatives(target: Any) -> list[Any]:
     return target if isinstance(target, list) else [target]
 
 
-def _folded(value: Any) -> str:
-    return unicodedata.normalize("NFC", as_text(value).strip().casefold()).replace("\r\n", "\n")
+def _agrees(answer: str, target: Any, match: Match, metadata: Mapping[str, Any]) -> bool:
+    if match == "choice":
+        return _choice(answer, target, choices_in(metadata))
+    if match == "contains" and _is_one_letter(target):
+        return _choice(answer, target, Choices())
+    return _COMPARISONS[match](answer, target)
+
+
+def _is_one_letter(target: Any) -> bool:
+    letter = folded(as_text(target))
+    return len(letter) == 1 and letter.isascii() and letter.isalpha()
+
+
+def _choice(answer: str, target: Any, choices: Choices) -> bool:
+    wanted = choices.named_by(target)
+    if wanted is None:
+        return False
+    letters = ascii_uppercase[: len(choices.texts)] or _USUAL_LETTERS + ascii_uppercase[wanted]
+    found = chosen_option(answer, choices.texts, letters)
+    # Some cases offer the same text twice.
+    return found == wanted or (
+        found is not None and bool(choices.texts) and choices.texts[found] == choices.texts[wanted]
+    )
 
 
 def _exact(answer: str, target: Any) -> bool:
-    return _folded(answer) == _folded(target) or (
+    return folded(answer) == folded(as_text(target)) or (
         not isinstance(target, str) and same_json(whole_json(answer), target)
     )
 
 
+def _text(answer: str, target: Any) -> bool:
+    bare = undecorated(answer)
+    return _exact(answer, target) or _exact(bare, undecorated(target) if isinstance(target, str) else target)
+
+
 def _contains(answer: str, target: Any) -> bool:
-    text, wanted = _folded(answer), _folded(target)
-    start = text.find(wanted)
-    while start >= 0:
-        if not any(_WITHIN_WORD_OR_NUMBER.match(text, edge) for edge in (start, start + len(wanted))):
-            return True
-        start = text.find(wanted, start + 1)
-    return False
+    return next(whole_occurrences(folded(answer), folded(as_text(target))), None) is not None
+
+
+def _math(answer: str, target: Any) -> bool:
+    return bool(answer.strip()) and same_maths(answer, as_text(target))
 
 
 def _number(answer: str, target: Any) -> bool:
@@ -107,7 +136,9 @@ def _same_value(answer: Any, target: Any) -> bool:
 
 _COMPARISONS: dict[str, Callable[[str, Any], bool]] = {
     "exact": _exact,
+    "text": _text,
     "contains": _contains,
+    "math": _math,
     "number": _number,
 }
 
@@ -115,44 +146,3 @@ _COMPARISONS: dict[str, Callable[[str, Any], bool]] = {
 def is_blank(value: Any) -> bool:
     """Whether a cell holds nothing. 0 and false are something."""
     return value is None or (isinstance(value, str) and not value.strip())
-
-
-def check_targets(cases: Sequence[Case], match: Match, extraction: Extraction) -> None:
-    """Refuse the cases whose target no answer could be compared with."""
-
-    def lacks_target(case: Case) -> bool:
-        choices = [case.target] if match == "json" else _choices(case.target)
-        return not choices or any(map(is_blank, choices))
-
-    def is_not_a_number(case: Case) -> bool:
-        return any(
-            isinstance(choice, dict | list) or last_number(as_text(choice)) is None
-            for choice in _choices(case.target)
-        )
-
-    def is_not_json(case: Case) -> bool:
-        return isinstance(case.target, str) and whole_json(case.target) is MISSING
-
-    refuse_cases(cases, lacks_target, f"match {match!r} needs a target, but there is none", columns=True)
-    if match == "number":
-        refuse_cases(cases, is_not_a_number, "match 'number' needs a number, but the target has none")
-    if match == "json" and extraction.field is None:
-        refuse_cases(cases, is_not_json, "match 'json' needs JSON, but the target is other text")
-
-
-def refuse_cases(
-    cases: Sequence[Case], is_faulty: Callable[[Case], bool], problem: str, *, columns: bool = False
-) -> None:
-    """Raise `InvalidInput` that lists the faulty cases, and optionally the other columns that they have."""
-    faulty = [(row, case) for row, case in enumerate(cases, 1) if is_faulty(case)]
-    if not faulty:
-        return
-    rows = (str(row) if case.id in ("", str(row)) else f"{row} (id {case.id!r})" for row, case in faulty)
-    message = f"{problem} in {'row' if len(faulty) == 1 else 'rows'} {_some(rows, len(faulty))}"
-    if columns and (found := dict.fromkeys(key for _, case in faulty for key in case.metadata)):
-        message += f"; other columns found: {_some(map(repr, found), len(found))}"
-    raise InvalidInput(message, field="cases")
-
-
-def _some(items: Iterable[str], count: int) -> str:
-    return ", ".join(islice(items, _SHOWN)) + (f" and {count - _SHOWN:,} more" if count > _SHOWN else "")

@@ -11,7 +11,23 @@ from sluicegate.core.values import JsonObject, clean_json, clean_text
 
 MAX_DEPTH = 32
 
-_THINK_TAG = re.compile(r"<(/?)think(?:ing)?>", re.IGNORECASE)
+_THINK_TAG = re.compile(
+    r"""
+    (?=[<\[◁a])                                                      # passes over other text quickly
+    (?: (?i:<(?:seed:)?think(?:ing)?>) | \[THINK\] | ◁think▷
+      | (?:<\|start\|>assistant)? <\|channel\|>analysis<\|message\|>  # gpt-oss
+      | \Aanalysis(?=(?s:.*)assistantfinal)                          # the same, without its special tokens
+      | (?P<closes>
+          (?i:</(?:seed:)?think(?:ing)?>) | \[/THINK\] | ◁/think▷
+        | (?:<\|end\|>\s{0,4})? (?:<\|start\|>assistant)? <\|channel\|>(?:final|commentary)
+          [^<]{0,100} (?:<\|constrain\|>\w{0,20})? <\|message\|>
+        | assistantfinal
+      )
+    )
+    """,
+    re.VERBOSE,
+)
+_CHANNEL_END = re.compile(r"<\|(?:end|return|call)\|>\Z")
 _OBJECT_START = re.compile(r'\{\s*+["}]')
 # Whatever JSON may hold up to and including its next bracket, in any order: the parser checks the order.
 _UP_TO_BRACKET = re.compile(
@@ -40,7 +56,7 @@ class _Candidate(NamedTuple):
 
 
 def split_reasoning(text: str) -> tuple[str, str | None]:
-    """The answer, and the reasoning that think tags set apart from it.
+    """The answer, and the reasoning that think tags or channels set apart from it.
 
     A tag that is never closed runs to the end. One that was never opened runs from the start, since
     some chat templates put the opening tag in the prompt.
@@ -53,14 +69,15 @@ def split_reasoning(text: str) -> tuple[str, str | None]:
     reasoning: list[str] = []
     position, thinking = 0, False
     for tag in tags:
-        closes = bool(tag[1])
+        closes = bool(tag["closes"])
         if closes and not thinking:
             reasoning += answer
             answer.clear()
         (reasoning if closes or thinking else answer).append(text[position : tag.start()])
         position, thinking = tag.end(), not closes
     (reasoning if thinking else answer).append(text[position:])
-    return "".join(answer).strip(), "\n".join(filter(None, map(str.strip, reasoning))) or None
+    said = _CHANNEL_END.sub("", "".join(answer).strip()).strip()
+    return said, "\n".join(filter(None, map(str.strip, reasoning))) or None
 
 
 def find_action(text: str, *, key: str | None = "action_type") -> JsonObject:
@@ -82,6 +99,11 @@ def find_action(text: str, *, key: str | None = "action_type") -> JsonObject:
     if key is not None and not (isinstance(meant.value[key], str) and meant.value[key]):
         raise UnreadableReply(f'"{key}" must be the name of an action, as a string.')
     return meant.value
+
+
+def written_objects(text: str) -> list[str]:
+    """The outermost stretches of the text that start like a JSON object, valid or not."""
+    return [text[each.start : each.end] for each in _candidates(text)]
 
 
 def read_arguments(text: str) -> JsonObject:

@@ -37,7 +37,8 @@ def field_value(case: Case, name: str) -> Any:
     if first == "input":
         return MISSING if case.input is None else value_at(case.input, rest)
     if first in ("metadata", "params") and rest:
-        return value_at(getattr(case, first), rest)
+        source = getattr(case, first)
+        return source.get(".".join(rest), value_at(source, rest))
     for source, keys in ((case.input, path), (case.metadata, [name]), (case.metadata, path)):
         if (value := value_at(source, keys)) is not MISSING:
             return value

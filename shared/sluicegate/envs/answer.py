@@ -1,26 +1,27 @@
 """One question, one reply, compared with the target."""
 
+import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from sluicegate.core.case import Case
+from sluicegate.core.choices import Choices, choices_in
 from sluicegate.core.environment import Action, Environment, Transition
 from sluicegate.core.json_text import MISSING, as_text
-from sluicegate.core.matches import (
-    MATCH_VERSION,
-    Extraction,
-    Match,
-    check_targets,
-    is_blank,
-    match_answer,
-    refuse_cases,
-)
+from sluicegate.core.matches import MATCH_VERSION, Extraction, Match, is_blank, match_answer
+from sluicegate.core.targets import check_targets, refuse_cases
 from sluicegate.core.templates import field_value, render, template_fields
 from sluicegate.core.values import Message
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
+_PASSAGE_COLUMNS = {
+    *("context", "contexts", "retrieved_contexts", "retrieval_context", "passage", "passages"),
+    *("paragraph", "article", "document", "documents", "story"),
+}
+_ASK_FOR_A_LETTER = "Answer with the letter of the right option."
 
 
 class AnswerOptions(Extraction):
@@ -55,7 +56,7 @@ class AnswerEnvironment(Environment):
 
     def __init__(self, options: AnswerOptions | None = None) -> None:
         super().__init__(options)
-        self._target: Any = None
+        self._case = Case()
         self._task = 0.0
 
     @classmethod
@@ -67,18 +68,43 @@ class AnswerEnvironment(Environment):
         if options.match != "none":
             check_targets(cases, options.match, options)
 
+    @classmethod
+    def case_warnings(cls, options: AnswerOptions, cases: Sequence[Case]) -> list[str]:
+        sent = _columns_in(options.template)
+        warnings = []
+        if options.match != "choice" and (count := sum(_has_unsent_options(case, sent) for case in cases)):
+            warnings.append(
+                f"{count:,} of {len(cases):,} cases have options that never reach the model. "
+                "To send and score them, set `match: choice` (--match choice)."
+            )
+        if unsent := Counter(column for case in cases for column in _unsent_passages(case, sent)):
+            [(column, count)] = unsent.most_common(1)
+            field = f"{{{column}}}" if column.isidentifier() else f"{{{{ {column} }}}}"
+            template = json.dumps(f"{field}\n\n{options.template or '{input}'}", ensure_ascii=False)
+            warnings.append(
+                f"{count:,} of {len(cases):,} cases have a {column!r} that never reaches the model. "
+                f"To send it, set `template: {template}` (--template)."
+            )
+        return warnings
+
     def reset(self, case: Case) -> str | list[Message]:
-        self._target, self._task = case.target, 0.0
+        self._case, self._task = case, 0.0
         messages, template = _chat(case), self.options.template
-        if template is None:
-            return messages or as_text(case.input)
-        prompt = render(template, _as_template_sees(case))
-        return [*messages[:-1], {**messages[-1], "content": prompt}] if messages else prompt
+        choices = choices_in(case.metadata) if self.options.match == "choice" else Choices()
+        prompt: str | list[Message] = messages or as_text(case.input)
+        if template is not None:
+            text = render(template, _with_lettered_list(_as_template_sees(case), choices))
+            prompt = [*messages[:-1], {**messages[-1], "content": text}] if messages else text
+        if choices.texts and not _columns_in(template).issuperset(choices.columns):
+            return _followed_by(prompt, f"{choices.lettered()}\n\n{_ASK_FOR_A_LETTER}")
+        return prompt
 
     def step(self, action: Action) -> Transition:
         if self.options.match != "none":
-            reply = action.arguments["text"]
-            self._task = match_answer(reply, self._target, self.options.match, self.options).value
+            reply, case = action.arguments["text"], self._case
+            self._task = match_answer(
+                reply, case.target, self.options.match, self.options, case.metadata
+            ).value
         return Transition(None, reward=self._task, done=True)
 
     def scores(self) -> Mapping[str, float]:
@@ -103,6 +129,54 @@ def _as_template_sees(case: Case) -> Case:
     """In a chat, the template wraps the last message."""
     messages = _chat(case)
     return case.model_copy(update={"input": messages[-1].get("content")}) if messages else case
+
+
+def _columns_in(template: str | None) -> set[str]:
+    """The keys of the metadata that a template may send, in whole or in part."""
+    names = [name.removeprefix("metadata.") for name in template_fields(template)] if template else []
+    return {*names, *(name.partition(".")[0] for name in names)}
+
+
+def _with_lettered_list(case: Case, choices: Choices) -> Case:
+    """So that a template's `{choices}` gives the lettered lines, while `{choices.0}` is still one option."""
+    if not choices.texts or len(choices.columns) != 1:
+        return case
+    [column] = choices.columns
+    parts = {f"{column}.{position}": text for position, text in enumerate(choices.texts)}
+    return case.model_copy(update={"metadata": {**case.metadata, **parts, column: choices.lettered()}})
+
+
+def _followed_by(prompt: str | list[Message], text: str) -> str | list[Message]:
+    if isinstance(prompt, str):
+        return f"{prompt}\n\n{text}"
+    *earlier, last = prompt
+    content = last.get("content")
+    if last["role"] == "user" and isinstance(content, str):
+        return [*earlier, {**last, "content": f"{content}\n\n{text}"}]
+    if last["role"] == "user" and isinstance(content, list):
+        return [*earlier, {**last, "content": [*content, {"type": "text", "text": text}]}]
+    return [*prompt, {"role": "user", "content": text}]
+
+
+def _has_unsent_options(case: Case, sent: set[str]) -> bool:
+    choices = choices_in(case.metadata)
+    if not choices.texts or sent.issuperset(choices.columns):
+        return False
+    return not all(_is_in_input(case, text) for text in choices.texts)
+
+
+def _unsent_passages(case: Case, sent: set[str]) -> list[str]:
+    columns = [key for key in case.metadata if key.strip().casefold().replace(" ", "_") in _PASSAGE_COLUMNS]
+    if sent.intersection(columns):
+        return []
+    return [key for key in columns if case.metadata[key] and not _is_in_input(case, case.metadata[key])]
+
+
+def _is_in_input(case: Case, value: Any) -> bool:
+    if isinstance(value, list):
+        return all(_is_in_input(case, item) for item in value)
+    text = as_text(value).strip()
+    return text in case.input if isinstance(case.input, str) else as_text([text])[2:-2] in as_text(case.input)
 
 
 def _lacks_input(case: Case) -> bool:

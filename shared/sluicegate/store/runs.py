@@ -19,6 +19,11 @@ from sluicegate.store.tables import ACTIVE, CaseRow, EpisodeRow, RunRow
 from sluicegate.store.tallies import Tally, add_to_tally, read_tallies, read_tally
 from sluicegate.store.totals import submitted_fields
 
+PASSES_AS_TEXT = "passes_as_text:"
+"""Before a score's name in a tally: how many of its `exact` misses the match `text` would accept."""
+
+_FEWEST_NEAR_MISSES = 2
+_NEAR_MISS_SHARE = 0.1
 _NO_TOOL_CALLS = "The model never called a tool. If it can't, set `actions: json` (--actions json)."
 
 
@@ -103,8 +108,8 @@ def _resource(run: RunRow, tally: Tally, summary: JsonObject) -> Run:
         if count
     }
     fields = submitted_fields(run, episodes=tally, spent=tally)
-    if _never_called_a_tool(run, tally):
-        fields["warnings"] = [*run.warnings, _NO_TOOL_CALLS]
+    no_tool_calls = [_NO_TOOL_CALLS] if _never_called_a_tool(run, tally) else []
+    fields["warnings"] = [*run.warnings, *no_tool_calls, *strict_match_warnings(tally)]
     return Run(
         **fields,
         model=run.model,
@@ -125,6 +130,20 @@ def _never_called_a_tool(run: RunRow, tally: Tally) -> bool:
     has_tools = "valid_actions" in run.score_sources and run.spec["agent"].get("actions") != "json"
     only_talked = tally["without_tool_calls"] or tally["stop:truncated"]
     return has_tools and bool(only_talked) and not (tally["with_tool_calls"] or run.source_run_id)
+
+
+def strict_match_warnings(tally: Tally) -> list[str]:
+    """One for each score of a run whose `exact` match often failed on decoration alone.
+
+    They hold no counts, so that each is the same sentence however far the run has come.
+    """
+    return [
+        f"Many answers that `exact` scored 0 on {name!r} differ from the target only by emphasis, quotes, "
+        '"Answer:" or a final stop. To accept them, set `match: text` (--match text).'
+        for name, count in sorted(tally.under(PASSES_AS_TEXT).items())
+        if count
+        >= max(_FEWEST_NEAR_MISSES, _NEAR_MISS_SHARE * (tally[f"count:{name}"] - tally[f"sum:{name}"]))
+    ]
 
 
 def score_order(name: str) -> tuple[bool, bool, bool, str]:

@@ -134,11 +134,14 @@ def _plan(registry: Registry, workload: Workload, case_set: CaseSet | None, for_
         options = _options(environment, given)
         case_set = case_set or _own_cases(environment, options)
         environment.check_cases(options, case_set.cases)
+        warnings = [*map(str, environment.case_warnings(options, case_set.cases))]
     if (count := len(case_set.cases) * workload.repeats) > MAX_EPISODES:
         raise InvalidInput(f"makes {count:,} episodes; a run may have {MAX_EPISODES:,}", field="repeats")
     sources = plan_scoring(workload.scorers, environment, options, case_set.cases, registry.scorers)
     stored_sources = {name: source.model_dump(mode="json") for name, source in sources.items()}
-    return Plan(workload, environment, options, case_set, stored_sources, _twins_warning(case_set.cases))
+    return Plan(
+        workload, environment, options, case_set, stored_sources, warnings + _twins_warning(case_set.cases)
+    )
 
 
 def _picks_tasks(options: Mapping[str, object]) -> bool:

@@ -3,19 +3,18 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 from sluicegate.core.errors import EpisodeError
-from sluicegate.core.matches import match_answer
 from sluicegate.core.metrics import TRAJECTORY, trajectory_score
 from sluicegate.core.paths import check_path
 from sluicegate.core.rubrics import COMPOSITE_CRITERIA
-from sluicegate.core.trajectory import Score, StopReason, Trajectory
+from sluicegate.core.trajectory import Score, Trajectory
 from sluicegate.core.values import clean_text
 from sluicegate.specs.scorers import JudgeSpec, MatchSpec, PathSpec, PythonScorerSpec, ScorerSpec
 from sluicegate.telemetry.spans import scorer_span
 from sluicegate_worker.models.types import Interrupted
 from sluicegate_worker.scoring.judge import JudgeCalls, judge
+from sluicegate_worker.scoring.matching import match_trajectory
 
 __all__ = ["JudgeCalls", "RunPython", "Scoring", "score_episode"]
 
@@ -75,7 +74,7 @@ async def _traced(
         elif isinstance(spec, PathSpec):
             scores = {spec.name: _path(spec, trajectory)}
         elif isinstance(spec, MatchSpec):
-            scores = {spec.name: await _match(spec, trajectory)}
+            scores = {spec.name: await match_trajectory(trajectory, spec.match, spec)}
         else:
             scores = {spec.name: await run_python(spec, trajectory)}
         value = scores[spec.name].value
@@ -93,13 +92,6 @@ def _path(spec: PathSpec, trajectory: Trajectory) -> Score:
         forbidden=spec.forbidden,
         ordered=spec.ordered,
     )
-
-
-async def _match(spec: MatchSpec, trajectory: Trajectory) -> Score:
-    if trajectory.stop_reason != StopReason.DONE:
-        return Score(0.0, f"the agent gave no final answer ({trajectory.stop_reason})")
-    compare = partial(match_answer, trajectory.answer, trajectory.case.target, spec.match, spec)
-    return await asyncio.to_thread(compare) if spec.extract else compare()
 
 
 def _add_composite(scores: dict[str, float], scorers: Sequence[ScorerSpec]) -> None:

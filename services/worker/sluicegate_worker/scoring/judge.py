@@ -5,7 +5,6 @@ from statistics import fmean
 from typing import Protocol
 
 from sluicegate.core.errors import EpisodeError
-from sluicegate.core.json_text import without_fence
 from sluicegate.core.rubrics import MOST_CALLS_PER_JUDGE
 from sluicegate.core.trajectory import Score, StopReason, Trajectory
 from sluicegate.specs.agent import Agent
@@ -74,11 +73,7 @@ def _request(spec: JudgeSpec, trajectory: Trajectory, halvings: int, problem: st
 def _grades(reply: Reply, spec: JudgeSpec, trajectory: Trajectory) -> dict[str, Score]:
     if reply.failure is not None:
         raise UnreadableGrades(f"it ended as {reply.failure}")
-    grades = read_grades(reply.text, spec.full_rubric)
-    text = without_fence(reply.text)
-    if any(text in str(message.get("content")) for message in trajectory.messages):
-        raise UnreadableGrades("it was copied from the transcript")
-    return grades
+    return read_grades(reply.text, spec.full_rubric, trajectory.messages)
 
 
 def _scores(

@@ -1,19 +1,20 @@
 """Built-in environments, played in the worker's own process: they are quick, and their output is clean."""
 
-import asyncio
 from collections.abc import Mapping
+from functools import partial
 
 from sluicegate.core.case import Case
 from sluicegate.core.environment import Action, Environment, Transition
+from sluicegate.envs.answer import AnswerEnvironment
+from sluicegate_worker.scoring.matching import run_match
 from sluicegate_worker.sessions.types import Opening
 
 
 class BuiltinSession:
-    __slots__ = ("_environment", "_step_in_thread")
+    __slots__ = ("_environment",)
 
-    def __init__(self, environment: Environment, *, step_in_thread: bool = False) -> None:
+    def __init__(self, environment: Environment) -> None:
         self._environment = environment
-        self._step_in_thread = step_in_thread
 
     @property
     def replayable(self) -> bool:
@@ -24,8 +25,9 @@ class BuiltinSession:
         return Opening(environment.reset(case), environment.actions, environment.instructions)
 
     async def step(self, action: Action) -> Transition:
-        if self._step_in_thread:
-            return await asyncio.to_thread(self._environment.step, action)
+        if isinstance(self._environment, AnswerEnvironment):
+            options = self._environment.options
+            return await run_match(options.match, options, partial(self._environment.step, action))
         return self._environment.step(action)
 
     async def reject(self, reason: str) -> Transition:

@@ -6,7 +6,6 @@ from sluicegate.config import Config
 from sluicegate.core.errors import InvalidInput, Unusable, unknown_name
 from sluicegate.core.trajectory import Score, Trajectory
 from sluicegate.core.values import Spec
-from sluicegate.envs.answer import AnswerEnvironment
 from sluicegate.envs.openenv import OpenEnvEnvironment, OpenEnvOptions
 from sluicegate.registry import Registry
 from sluicegate.settings import Settings
@@ -39,10 +38,7 @@ class Sessions:
             return PluginSession(self._launcher, self._seats, cls, options, waiter)
         if cls is OpenEnvEnvironment:
             return self._openenv.session(cast(OpenEnvOptions, options), waiter)
-        environment = cls(options)
-        # A user's regular expression may run until its time limit.
-        slow = cls is AnswerEnvironment and environment.options.extract is not None
-        return BuiltinSession(environment, step_in_thread=slow)
+        return BuiltinSession(cls(options))
 
     async def run_scorer(self, spec: PythonScorerSpec, trajectory: Trajectory) -> Score:
         scorers = self._registry.scorers
