@@ -99,7 +99,7 @@ def _set_apart(found: re.Match[str], fraction: str) -> str:
 def _value(found: regex.Match[str]) -> Fraction | None:
     if found["irrational"] or len(found[0]) > _MAX_LENGTH:
         return None
-    value = Fraction(found["value"].replace(",", "").replace(" ", ""))
+    value: Fraction = Fraction(found["value"].replace(",", "").replace(" ", ""))
     if found["whole"] and value < 1:
         value += int(found["whole"])
     if exponent := found["exponent"]:
