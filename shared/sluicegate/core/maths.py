@@ -27,6 +27,16 @@ _PROSE = re.compile(
 _BARE_FUNCTION = re.compile(rf"(?<![\\A-Za-z])(?={_FUNCTIONS}\b)")
 _BARE_ROOT = re.compile(r"(?:\\sqrt(?=\()|√)(?:\(([^()]{1,80})\)|(\d+|[a-z]))")
 _LAST_RESULT = re.compile(r"(?:\bis|:)\s+(?P<result>(?:(?!\bis\s)[^:\n]){1,200})\Z")
+_TERM = (
+    rf"(?:\\[A-Za-z]++|{_FUNCTIONS}\b|(?<![A-Za-z'])"
+    r"(?:[A-Za-z]|(?<=[\d+=*/-])[a-z]{{2}}|(?<=[+=*/] )[a-z]{{2}})"
+    r"(?![A-Za-z'])|\([^()A-Za-z\n]{1,40}\)|\d(?:[.,](?=\d))?|[-+*/^=<>(){}%×÷π√⁰¹²³⁴-⁹])"
+)
+_FORMULA = re.compile(
+    rf"(?![aAI] (?![-+*/=^])|- |\)){_TERM}(?: ?(?![aI] [a-z]{{2}}|\((?=[a-z]{{3}})){_TERM})*+"
+)
+_HAS_MATHS = re.compile(r"[\d\\π]|[a-z] ?[+*/^]|[a-z]\(")
+_TALKED_ABOUT = re.compile(r"[\d.]++(?: ?[-+*×x÷] ?[\d.]++)++ [a-z]{2}|\w++(?: ?[-+*] ?\w++)++ is an? ")
 _STRESSED = re.compile(r"(?<![\w)*])\*\*|\*\*(?![\w(*-])|`")
 
 _idle: SimpleQueue[subprocess.Popen[str]] = SimpleQueue()
@@ -70,14 +80,22 @@ def _as_latex(text: str, *, is_target: bool = False) -> str:
             formula = text
         elif ending and not _PROSE.search(ending["result"]):
             formula = ending["result"]
-        elif is_target and not any(mark in text for mark in ("$", r"\(", r"\[")):
-            formula = text
-        else:
+        elif any(mark in text for mark in ("$", r"\(", r"\[")):
             return text
+        elif not (formula := text if is_target else _last_formula(text)):
+            return ""
     formula = _BARE_FUNCTION.sub(r"\\", " ".join(formula.split()).removesuffix(".").strip("$"))
     formula = _BARE_ROOT.sub(r"\\sqrt{\1\2}", formula).replace("π", r"\pi ").replace("**", "^")
     formula = with_carets(formula)
     return rf"$\boxed{{{formula}}}$"
+
+
+def _last_formula(prose: str) -> str:
+    """Nothing if that is a sum which the sentence only talks about, as in "2 + 3 is easy"."""
+    formulas = [found for found in _FORMULA.finditer(prose) if _HAS_MATHS.search(found[0])]
+    if not formulas or _TALKED_ABOUT.match(prose, formulas[-1].start()):
+        return ""
+    return formulas[-1][0]
 
 
 def _start() -> subprocess.Popen[str]:
