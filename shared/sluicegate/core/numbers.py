@@ -99,12 +99,12 @@ def _set_apart(found: re.Match[str], fraction: str) -> str:
 def _value(found: regex.Match[str]) -> Fraction | None:
     if found["irrational"] or len(found[0]) > _MAX_LENGTH:
         return None
-    value: Fraction = Fraction(found["value"].replace(",", "").replace(" ", ""))
+    value = Fraction(found["value"].replace(",", "").replace(" ", ""))
     if found["whole"] and value < 1:
         value += int(found["whole"])
     if exponent := found["exponent"]:
         if not exponent.lstrip("+-").isdecimal() or abs(int(exponent)) > _MAX_EXPONENT or not value:
             return None
         value = value * Fraction(10) ** int(exponent) if found["times_ten"] else value ** int(exponent)
-    value *= 10 ** sum(_SCALES[word.casefold()] for word in found.captures("scale"))
-    return -value if found["minus"] else value
+    value *= Fraction(10) ** sum(_SCALES[word.casefold()] for word in found.captures("scale"))
+    return Fraction(-value if found["minus"] else value)
