@@ -13,6 +13,7 @@ ROOT = DEPLOY.parent
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 RUNTIME, BUILD = PYPROJECT["project"]["dependencies"], PYPROJECT["build-system"]["requires"]
 EXTRAS = [line for extra in PYPROJECT["project"]["optional-dependencies"].values() for line in extra]
+EXTRAS = [line for line in EXTRAS if not line.startswith("sluicegate[")]
 
 
 def pins(name):

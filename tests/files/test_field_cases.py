@@ -146,7 +146,12 @@ def test_langfuse_items():
 def test_promptfoos_comparisons_are_kept_and_reported():
     imported = field("promptfoo_expected.csv")
     assert [case.metadata["expected_match"] for case in imported.cases] == ["exact"] * 2 + ["contains"] * 2
-    assert "--match exact (cases: 2) and --match contains (cases: 2)" in imported.report.warnings[0]
+    assert "`exact` (cases: 2) and `contains` (cases: 2)" in imported.report.warnings[0]
+    scores = [
+        match_answer(f"It is {case.target}.", case.target, "exact", Extraction(), case.metadata).value
+        for case in imported.cases
+    ]
+    assert scores == [0, 0, 1, 1]
     assert pairs(cell("contains-any: a, b", "__expected")) == [("q", ["a", "b"])]
     assert pairs("question,__expected1,__expected2\nq,,Note: a\nr,python,\n") == [
         ("q", "Note: a"),

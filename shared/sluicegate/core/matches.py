@@ -9,6 +9,7 @@ from pydantic import Field, field_validator
 from sluicegate.core.choices import Choices, choices_in
 from sluicegate.core.chosen import chosen_option
 from sluicegate.core.json_text import MISSING, as_text, find_json, parse_path, same_json, value_at, whole_json
+from sluicegate.core.list_text import spelled_list
 from sluicegate.core.maths import CPU_SECONDS, TooSlow, same_maths
 from sluicegate.core.numbers import last_number
 from sluicegate.core.patterns import compile_pattern, last_match
@@ -21,6 +22,8 @@ MATCH_VERSION = "2"
 Match = Literal["exact", "text", "contains", "choice", "number", "math", "json"]
 
 _USUAL_LETTERS = "ABCDEFGHIJ"
+_A_CASE_MAY_SWAP = ("exact", "contains")
+"""promptfoo's files name one of these for each case."""
 
 
 class Extraction(Spec):
@@ -53,6 +56,9 @@ def match_answer(
 
     With `extract` or `math` it can take seconds and raise `EpisodeError`, so call it in a thread.
     """
+    own = (metadata or {}).get("expected_match")
+    if match in _A_CASE_MAY_SWAP and own in _A_CASE_MAY_SWAP:
+        match = own
     answer: Any = split_reasoning(reply)[0]
     if extraction.extract is not None:
         answer = last_match(extraction.extract, answer)
@@ -70,7 +76,8 @@ def match_answer(
             right = any(_agrees(text, each, match, metadata or {}) for each in alternatives(target))
         except TooSlow:
             return Score(0.0, f"the answer couldn't be compared with the target in {CPU_SECONDS} s")
-        right = right or (isinstance(target, list) and same_json(whole_json(text), target))
+        if isinstance(target, list):
+            right = right or same_json(whole_json(text), target) or same_json(spelled_list(text), target)
     return Score(1.0) if right else Score(0.0, f"no {match} match with the target")
 
 

@@ -1,6 +1,7 @@
 """One question, one reply, compared with the target."""
 
 import json
+import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
@@ -83,7 +84,7 @@ class AnswerEnvironment(Environment):
             template = json.dumps(f"{field}\n\n{options.template or '{input}'}", ensure_ascii=False)
             warnings.append(
                 f"{count:,} of {len(cases):,} cases have a {column!r} that never reaches the model. "
-                f"To send it, set `template: {template}` (--template)."
+                f"To send it, set `template: {template}` (--option {shlex.quote(f'template={template}')})."
             )
         return warnings
 

@@ -51,10 +51,9 @@ def read_comparisons(records: Records) -> bool:
             record["expected_match"] = match
             counts[match] += 1
     if counts:
-        asked = " and ".join(f"--match {match} (cases: {count:,})" for match, count in counts.items())
-        mixed = " A run scores all its cases by one match, so split the file." if len(counts) > 1 else ""
+        asked = " and ".join(f"`{match}` (cases: {count:,})" for match, count in counts.items())
         records.report.warnings.append(
-            f"The comparisons in {shown(column)} need {asked}.{mixed} "
+            f"The comparisons in {shown(column)} are scored as {asked}. "
             "Unlike promptfoo's, these ignore letter case, and `contains` looks for whole words."
         )
     return True

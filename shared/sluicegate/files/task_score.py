@@ -1,17 +1,13 @@
 """Settles which of a results file's scores is `task`."""
 
-import re
-
 from sluicegate.core.errors import InvalidInput
+from sluicegate.core.gate.signals import suggests_less_is_better
 from sluicegate.core.values import JsonObject
 from sluicegate.files.choices import Chooser
 from sluicegate.files.columns import plain
 from sluicegate.files.source import shown
 
 TASK_NAMES = {"score", "correct", "is_correct", "pass", "passed", "success"}
-_LESS_IS_BETTER = re.compile(
-    r"(?:^|_)(?:errors?|loss|perplexity|ppl|bits|brier|[wct]er|mse|rmse|mae|latency|cost|toxicity)(?:_|$)"
-)
 
 
 def name_task(results: list[JsonObject], chooser: Chooser, *, is_harness: bool) -> None:
@@ -25,7 +21,7 @@ def name_task(results: list[JsonObject], chooser: Chooser, *, is_harness: bool) 
         return
     metric = metric or (names[0] if is_harness else None)
     # As `task`, where more is better, such a metric would approve the worse model.
-    if metric is None or _LESS_IS_BETTER.search(plain(metric)):
+    if metric is None or suggests_less_is_better(metric):
         if metric and usual:
             raise InvalidInput(f"{shown(metric)} can't stand for `task`, as less of it seems to be better")
         return

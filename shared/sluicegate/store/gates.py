@@ -13,6 +13,7 @@ from sluicegate.resources import Change, EarlierGate, Gate, GateCase, Page
 from sluicegate.store.database import Session
 from sluicegate.store.lifecycle import fetch
 from sluicegate.store.paging import bad_cursor, cut_page, newest_first, position_in
+from sluicegate.store.runs import strict_match_warnings
 from sluicegate.store.tables import ACTIVE, GateCaseRow, GateRow, RunRow
 from sluicegate.store.tallies import Tally, read_tallies
 from sluicegate.store.totals import submitted_fields
@@ -117,7 +118,8 @@ def _resource(gate: GateRow, tallies: Mapping[str, Tally], earlier: list[Earlier
     copied = ("verdict", "policy", "baseline_name", "candidate_name", "baseline_run_id", "candidate_run_id")
     fields = submitted_fields(gate, episodes=episodes, spent=spent)
     if gate.verdict:
-        fields["warnings"] = [*gate.warnings, *_caveats(decision["signals"])]
+        strict = (one for run_id in run_ids_of(gate) for one in strict_match_warnings(tallies[run_id]))
+        fields["warnings"] = [*gate.warnings, *dict.fromkeys(strict), *_caveats(decision["signals"])]
     return Gate(
         **fields,
         **{name: getattr(gate, name) for name in (*copied, "candidate_agent", "deployment")},

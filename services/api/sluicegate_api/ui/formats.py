@@ -62,11 +62,11 @@ def milliseconds(value: float | None) -> str:
     return f"{hours} h {seconds // 60} min" if hours else f"{seconds // 60} min {seconds % 60} s"
 
 
-def took(resource: Submitted | EpisodeSummary) -> str:
+def took(resource: Submitted | EpisodeSummary, now: datetime) -> str:
     start = resource.created_at if isinstance(resource, Submitted) else resource.started_at
     if start is None:
         return _NONE
-    return milliseconds(max(((resource.finished_at or datetime.now(UTC)) - start).total_seconds(), 0) * 1000)
+    return milliseconds(max(((resource.finished_at or now) - start).total_seconds(), 0) * 1000)
 
 
 def moment(value: datetime) -> str:

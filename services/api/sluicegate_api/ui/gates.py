@@ -10,6 +10,7 @@ from sluicegate.backend import Backend
 from sluicegate.core.errors import NotFound
 from sluicegate.envs.answer import AnswerEnvironment
 from sluicegate.resources import Change, Episode, Gate, GateCase
+from sluicegate.store.clock import time_at
 from sluicegate.store.runs import score_order
 from sluicegate_api.dependencies import Paging, ReadyBackend
 from sluicegate_api.routes.episodes import get_episode
@@ -57,6 +58,7 @@ async def gate_page(gate_id: str, request: Request, backend: ReadyBackend) -> Re
         gate=gate,
         runs=dict(zip(("baseline", "candidate"), runs, strict=True)),
         agent_differences=list(differences(old.spec["agent"], new.spec["agent"])) if old and new else None,
+        now=await time_at(backend.database),
         shown=shown,
         page=page,
         answers={case.case_id: await _episodes_of(case, backend) for case in page.items if has_answers},

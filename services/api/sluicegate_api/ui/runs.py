@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from sluicegate.core.errors import NotFound
 from sluicegate.core.trajectory import StopReason
 from sluicegate.resources import Transcript
+from sluicegate.store.clock import time_at
 from sluicegate_api.dependencies import ReadyBackend
 from sluicegate_api.routes.episodes import EpisodeQuery, get_episode, list_episodes
 from sluicegate_api.routes.runs import get_run
@@ -29,7 +30,8 @@ async def run_page(run_id: str, request: Request, backend: ReadyBackend) -> Resp
     chosen = request.query_params.get("score") or next(iter(run.scores), "task")
     query = query_of(request, EpisodeQuery, limit=ROWS, score=chosen)
     page = await list_episodes(run_id, query, backend)
-    return render(request, "run", run=run, chosen=chosen, page=page, stop_reasons=list(StopReason))
+    now = await time_at(backend.database)
+    return render(request, "run", run=run, chosen=chosen, page=page, stop_reasons=list(StopReason), now=now)
 
 
 @router.get("/ui/episodes/{episode_id}")
@@ -48,6 +50,7 @@ async def episode_page(episode_id: str, request: Request, backend: ReadyBackend)
         "episode",
         episode=episode,
         run=await get_run(episode.run_id, backend),
+        now=await time_at(backend.database),
         query=query,
         transcript=transcript,
         items=items[query.cursor : end],

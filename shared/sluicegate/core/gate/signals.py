@@ -11,7 +11,7 @@ TRAJECTORY = "trajectory"
 
 _UNWANTED = re.compile(
     r"(err|error|fail|failure|mistake|violation|refusal|regression|timeout|cost|penalty|distance|delay)s?"
-    r"|loss|perplexity|ppl|nll|latency|duration|wer|cer|ter|mae|mse|rmse|mape|ece|brier|fpr|fnr|bias|risk"
+    r"|loss|bits|perplexity|ppl|nll|latency|duration|wer|cer|ter|mae|mse|rmse|mape|ece|brier|fpr|fnr|bias|risk"
     r"|(hallucinat|toxic|harm(?!less|onic)|unsafe|incorrect|wrong|jailbr|leak|failed|refused|invalid)\w*"
 )
 _NEGATIONS = {"no", "non", "not", "free", "without", "recovery", "avoids", "avoided", "handling", "within"}
@@ -45,11 +45,11 @@ def direction_warnings(policy: Policy) -> list[str]:
         f"The name {name!r} suggests that less is better, but the gate counts a rise in it as a gain. "
         "If less is better, gate on 1 minus the score."
         for name in names
-        if _suggests_less_is_better(name)
+        if suggests_less_is_better(name)
     ]
 
 
-def _suggests_less_is_better(name: str) -> bool:
+def suggests_less_is_better(name: str) -> bool:
     words = set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
     return any(map(_UNWANTED.fullmatch, words)) and words.isdisjoint(_NEGATIONS)
 
