@@ -1,25 +1,15 @@
-"""Which URLs callers may name.
-
-Parsers disagree on odd URLs, so this reads only the plain ones that every client and server reads alike.
-No message repeats more of a URL than its server, since the rest may be a secret.
-"""
+"""Which URLs callers may name. No message repeats more of a URL than its server: the rest may be secret."""
 
 import functools
 import re
 from dataclasses import dataclass
-from urllib.parse import unquote
 
 from sluicegate.core.errors import InvalidInput
+from sluicegate.core.urls import fully_decoded, split_url
 from sluicegate.settings import Settings
 
-_PATH_CHARACTER = r"(?:[\w.~!$&'()*+,;=:@/-]|%[0-9a-f]{2})"
-_URL = re.compile(
-    r"(?P<scheme>https?)://(?P<host>[\w-]{1,63}(?:\.[\w-]{1,63})*\.?|\[[0-9a-f.]*:[0-9a-f:.]+\])"
-    rf"(?::(?P<port>[0-9]{{1,5}}))?(?P<path>/{_PATH_CHARACTER}*)?(?P<query>\?(?:{_PATH_CHARACTER}|[?\[\]])*)?",
-    re.ASCII | re.IGNORECASE,
-)
+_STRAY_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-_LONGEST_URL = 2000
 _VARIABLE = "SLUICEGATE_ALLOWED_URLS"
 
 
@@ -34,20 +24,19 @@ class Address:
 
 
 def address_of(url: str, field: str) -> Address:
-    if len(url) > _LONGEST_URL:
-        raise InvalidInput(f"is longer than {_LONGEST_URL:,} characters", field=field)
-    parts = _URL.fullmatch(url)
-    if parts is None or not 0 < int(parts["port"] or 1) < 2**16:
-        raise InvalidInput(
-            "must be a plain http or https URL in ASCII, without credentials, spaces or a fragment",
-            field=field,
-        )
-    segments = tuple((parts["path"] or "").rstrip("/").split("/")[1:])
-    if any(map(_may_climb, segments)):
-        raise InvalidInput("can't have . or .. or an encoded slash in its path", field=field)
-    scheme = parts["scheme"].lower()
-    port = int(parts["port"] or _DEFAULT_PORTS[scheme])
-    return Address(f"{scheme}://{parts['host'].lower()}:{port}", segments)
+    try:
+        parts = split_url(url)
+    except ValueError as error:
+        raise InvalidInput(str(error), field=field) from None
+    # Addresses are compared by their segments, so every reader must find the same ones.
+    if parts.netloc.endswith(":") or _STRAY_PERCENT.search(url) or set(parts.path) & set("[]"):
+        raise InvalidInput("can't have an empty port, a stray % or brackets in its path", field=field)
+    segments = tuple(parts.path.rstrip("/").split("/")[1:])
+    decoded = "".join(map(fully_decoded, segments))
+    if not decoded.isprintable() or set(decoded) & set("/\\\ufffd"):
+        raise InvalidInput("can't have an encoded slash or control character in its path", field=field)
+    host = f"[{parts.hostname}]" if "[" in parts.netloc else parts.hostname
+    return Address(f"{parts.scheme}://{host}:{parts.port or _DEFAULT_PORTS[parts.scheme]}", segments)
 
 
 class AllowedUrls:
@@ -77,12 +66,3 @@ def _prefixes(entries: tuple[str, ...]) -> list[Address]:
             entry = "http" + entry.removeprefix("ws").rstrip("/").removesuffix("/ws")
         prefixes.append(address_of(entry, field))
     return prefixes
-
-
-def _may_climb(segment: str) -> bool:
-    """Whether any server, or any chain of proxies that each decode it, could read it as a way up."""
-    while (decoded := unquote(segment)) != segment:
-        segment = decoded
-    if not segment.isprintable() or {"/", "\\", "\ufffd"} & set(segment):
-        return True
-    return re.split("[;?#]", segment)[0].strip() in (".", "..")

@@ -5,13 +5,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 from pydantic import field_validator
 
 from sluicegate.core.case import Case
 from sluicegate.core.environment import Environment
 from sluicegate.core.errors import EpisodeError, unknown_name
+from sluicegate.core.urls import split_url
 from sluicegate.core.values import JsonObject, Spec
 
 CAN_STOP = "x-sluicegate-stop"
@@ -42,19 +42,9 @@ class OpenEnvOptions(Spec):
     @field_validator("url")
     @classmethod
     def _base_url(cls, url: str) -> str:
-        # No message repeats the URL, which may hold a secret.
-        malformed = ValueError("must be an http(s) or ws(s) URL, such as http://localhost:8000")
-        try:
-            parts = urlsplit(url)
-            well_formed = parts.scheme in _HTTP_SCHEMES and parts.hostname and parts.port != 0
-        except ValueError:
-            raise malformed from None
-        if not well_formed or not url.isprintable() or " " in url or "\\" in url:
-            raise malformed
-        if "@" in parts.netloc:
-            raise ValueError("must not hold credentials")
-        if "?" in url or "#" in url or ".." in unquote(parts.path).split("/"):
-            raise ValueError("must not have a query, a fragment or '..'")
+        parts = split_url(url, schemes=_HTTP_SCHEMES, plain=False)
+        if "?" in url:
+            raise ValueError("can't have a query")
         path = parts.path.rstrip("/")
         if parts.scheme.startswith("ws"):
             path = path.removesuffix("/ws")
