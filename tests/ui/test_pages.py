@@ -1,9 +1,7 @@
 """The pages, in Chromium, from real API and worker processes."""
 
 import html
-import json
 import re
-import shlex
 from types import SimpleNamespace
 
 import pytest
@@ -274,12 +272,40 @@ def test_a_run_of_100_000_episodes_is_paged(site):
 def test_the_reference_covers_the_openapi_document(page, site):
     document = site.api.read("/openapi.json")
     page.goto("/docs")
+    routes = [route for path in document["paths"].values() for route in path.values()]
+    expect(page.locator(".opblock")).to_have_count(len(routes))
     ids = set(page.locator("[id]").evaluate_all("all => all.map(each => each.id)"))
-    assert {route["operationId"] for path in document["paths"].values() for route in path.values()} <= ids
-    assert set(page.locator("a[href^='#']").evaluate_all("all => all.map(a => a.hash.slice(1))")) <= ids
-    expect(page.locator("#schema-Signal")).to_contain_text("The drop that you accept. default 0")
-    *_, url, _, body = shlex.split(page.locator("#estimate_run .text").first.inner_text())
-    assert site.api.submit(url, json.loads(body))["cases"] > 0
+    assert {f"operations-{route['tags'][0]}-{route['operationId']}" for route in routes} <= ids
+    linked = re.findall(
+        r'href="/docs#([^"]*)', site.empty["deployments"] + site.api.get(site.pages["gate failed"]).text
+    )
+    assert len(linked) == 2
+    assert {"operations" + link.replace("/", "-") for link in linked} <= ids
+    signal = page.locator("article", has=page.get_by_role("button", name="Signal", exact=True))
+    signal.get_by_role("button", name="Expand all").click()
+    expect(signal).to_contain_text(re.compile(r"The drop that you accept\.\s*Default\s*0"))
+
+
+def test_the_reference_sends_its_example_with_a_key(browser, locked_url):
+    with watched_page(browser, locked_url) as page:
+        page.goto("/docs")
+        page.get_by_label("API key").fill(SECRET)
+        page.keyboard.press("Enter")
+        route = page.locator("#operations-runs-estimate_run")
+        route.get_by_text("Estimate Run").click()
+        route.get_by_role("button", name="Try it out").click()
+
+        def execute():
+            with page.expect_response("**/runs/estimate") as sent:
+                route.get_by_role("button", name="Execute").click()
+            return sent.value
+
+        assert execute().status == 403
+        page.get_by_role("button", name="Authorize", exact=True).click()
+        page.locator(".modal-ux input").fill(SECRET)
+        page.keyboard.press("Enter")
+        page.locator(".modal-ux .btn-done").click()
+        assert execute().json()["cases"] > 0
 
 
 def test_signing_in_leads_back_to_the_page_and_can_only_read(browser, site, locked_url):

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Coroutine
 from http import HTTPStatus
+from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlencode
@@ -26,6 +27,10 @@ Query = TypeVar("Query", bound=BaseModel)
 
 ROWS = 50
 STATIC = {file.name: file.read_bytes() for file in sorted(Path(__file__).with_name("static").iterdir())}
+STATIC |= {
+    name: (files("fastapi_offline") / "static" / name).read_bytes()
+    for name in ("swagger-ui-bundle.js", "swagger-ui.css")
+}
 STATIC_VERSION = hashlib.sha256(b"".join(STATIC.values())).hexdigest()[:12]
 
 _HEADERS = {

@@ -17,7 +17,7 @@ const ACTIONS = new Map([
 ]);
 
 document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, select")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, select, textarea")) return;
   if (ACTIONS.has(event.key)) {
     event.preventDefault();
     ACTIONS.get(event.key)();
