@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Annotated, TypeVar
 
-from fastapi import APIRouter, Depends, Header, Query, Request
+from fastapi import APIRouter, Depends, Header, Path, Query, Request
 from pydantic import Field
 
 from sluicegate.backend import Backend
@@ -34,6 +34,9 @@ async def _backend(request: Request) -> Backend:
 
 ReadyBackend = Annotated[Backend, Depends(_backend)]
 
+RunId = Annotated[str, Path(description="The run's `id`.")]
+GateId = Annotated[str, Path(description="The gate's `id`.")]
+
 KeyHeader = Annotated[
     str | None,
     Header(alias="Idempotency-Key", max_length=255, description="Sent twice, a request takes effect once."),
@@ -60,12 +63,16 @@ Idempotency = Annotated[RequestKey | None, Depends(_idempotency)]
 
 class Paging(Spec):
     limit: int = Field(default=100, ge=1, le=1000)
+    """The most items on one page."""
     cursor: str | None = Field(default=None, max_length=200)
+    """The `next_cursor` of the page before."""
 
 
 class SubmittedFilter(Paging):
     status: Status | None = None
+    """Only those with this status."""
     model: str | None = None
+    """Only those of this model. A gate matches by either side."""
     label: list[str] = Field(default_factory=list, max_length=20)
     """`NAME=VALUE`. Repeat it to ask for several."""
 

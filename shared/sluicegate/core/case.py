@@ -21,7 +21,9 @@ class Case(Spec):
     params: JsonObject = Field(default_factory=dict)
     """Passed to the environment's reset."""
     tags: list[str] = Field(default_factory=list)
+    """Groups that it belongs to. Scores are summarized by tag, and a signal can keep to one."""
     metadata: JsonObject = Field(default_factory=dict)
+    """Anything else about it, such as a `reference_path` for scorers."""
 
     @field_validator("id", mode="before", json_schema_input_type=str | int | None)
     @classmethod

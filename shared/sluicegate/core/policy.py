@@ -15,6 +15,7 @@ class Signal(Spec):
     """One score that the gate compares."""
 
     score: str = Field(min_length=1, max_length=200)
+    """The score's name, such as `task`. Its values must lie in [0, 1]."""
     tolerance: float = Field(default=0.0, ge=0, lt=1)
     """The drop that you accept."""
     margin: float = Field(default=0.05, gt=0, lt=1)
@@ -49,6 +50,7 @@ class Policy(Spec):
     """The rule and signals that lead to a verdict."""
 
     rule: Literal["sequential", "threshold"] = "sequential"
+    """`sequential` tests the evidence at the error rate `alpha`; `threshold` only compares means."""
     signals: list[Signal] | None = Field(default=None, min_length=1, max_length=50)
     """By default `task`, and `trajectory` where both sides have it."""
     alpha: float = Field(default=0.05, ge=1e-12, le=0.5)
@@ -56,7 +58,9 @@ class Policy(Spec):
     seed: int = Field(default=0, ge=0, lt=2**63)
     """Fixes the order in which cases are read."""
     early_stop: bool = True
+    """Stop at the sequential rule's verdict. Turn it off for figures over every case."""
     min_cases: int = Field(default=20, ge=1, le=1_000_000)
+    """No verdict rests on fewer cases."""
     min_delta: float = Field(default=0.0, ge=0, le=1)
     """The gain in `task` from which the candidate is reported as better."""
 

@@ -32,6 +32,7 @@ class ScoreSummary(BaseModel):
     lower: float | None = None
     """With `upper`, a 95% interval for the mean that treats a case's repeats as one unit."""
     upper: float | None = None
+    """The upper end of that interval."""
     pass_at_k: dict[int, float] | None = None
     """By k, the chance that at least one of k tries at a case scores 1. Only with repeats."""
     pass_hat_k: dict[int, float] | None = None

@@ -25,7 +25,9 @@ class EnvironmentSpec(Spec):
     """A plain string stands for `{name: …}`."""
 
     name: str
+    """One of those that `/environments` lists."""
     options: JsonObject = Field(default_factory=dict)
+    """Its own options. `/environments` has their schema."""
 
 
 def _name_as_environment(value: object) -> object:
@@ -43,10 +45,14 @@ class SpendingLimits(Spec):
     concurrency: int | None = Field(default=None, ge=1, le=MAX_EPISODES)
     """Episodes at once. Left out: as many as the fleet allows."""
     max_total_tokens: int | None = Field(default=None, ge=1, lt=2**53)
+    """A budget of input and output tokens, judges' included."""
     max_cost_usd: float | None = Field(default=None, gt=0)
+    """A budget in US dollars, judges' calls included."""
 
 
 class Limits(SpendingLimits):
+    """Limits on spending across all workers, and on the length of an episode."""
+
     max_turns: int = Field(default=50, ge=1, le=10_000)
     """Replies from the agent in one episode."""
 
@@ -55,6 +61,7 @@ class _Request(Spec):
     scorers: list[ScorerSpec] = Field(default_factory=list, max_length=50)
     """On top of the environment's `task` score and the trajectory metrics."""
     labels: Labels = Field(default_factory=dict)
+    """Your own names and values, such as a commit, to filter lists by."""
     webhook: str | None = Field(default=None, max_length=2000)
     """A URL that is told when this ends."""
 
@@ -65,10 +72,13 @@ class Workload(_Request):
     environment: EnvironmentOrName | None = None
     """Left out: `answer` if the cases have an `input`, else `release`."""
     cases: list[Case] | None = Field(default=None, min_length=1, max_length=MAX_CASES)
+    """The cases themselves, in place of `suite`."""
     suite: str | None = Field(default=None, max_length=120)
     """`NAME` or `NAME@VERSION`. With neither this nor `cases`, the environment's own cases are played."""
     repeats: int = Field(default=1, ge=1, le=10_000)
+    """How many times an agent plays each case."""
     limits: Limits = Field(default_factory=Limits)
+    """Limits on concurrency, spending and turns."""
 
     @model_validator(mode="after")
     def _one_source_of_cases(self) -> Self:
@@ -78,25 +88,31 @@ class Workload(_Request):
 
 
 class RunSpec(Workload):
+    """A run to play: one agent on a set of cases."""
+
     agent: AgentOrModel
+    """The agent to measure, or just its model's name."""
 
 
 class RunSide(Spec):
     """A stored run. Its episodes are reused, and any that were never played are played when needed."""
 
     run: str
+    """The run's id."""
 
 
 class DeploymentSide(Spec):
     """The agent that a deployment names now."""
 
     deployment: Name
+    """The deployment's name."""
 
 
 class ResultsSide(Spec):
     """Scores from any other tool. A case that comes more than once has repeats."""
 
     results: list[CaseResult] = Field(min_length=1, max_length=MAX_EPISODES)
+    """One for each try at a case. Both sides must have the same cases."""
     name: str = Field(default="results", min_length=1, max_length=300)
     """What reports call this side."""
 
@@ -119,28 +135,41 @@ class GateSpec(Workload):
     """With a stored run as a side, what is left out is taken from that run."""
 
     baseline: Side
+    """What to compare with: an agent, a stored run, a deployment or results."""
     candidate: Side
+    """What might ship, in any of the baseline's forms."""
     policy: Policy = Field(default_factory=Policy)
+    """What the candidate must show to be approved."""
 
 
 class RescoreSpec(_Request):
+    """The scorers to apply to a run's stored episodes."""
+
     limits: SpendingLimits = Field(default_factory=SpendingLimits)
+    """Limits on concurrency and on what judges may spend."""
 
 
 class RetrySpec(Spec):
+    """What to change for a retry."""
+
     limits: SpendingLimits = Field(default_factory=SpendingLimits)
     """Those that are set replace the earlier ones, and null lifts one. What was spent before counts."""
 
 
 class DeploymentSpec(Spec):
+    """What a deployment is to name."""
+
     agent: AgentOrModel
+    """The agent in service, or just its model's name."""
 
 
 class SuiteSpec(Spec):
     """A new version of a suite, from `cases` or from a `run`."""
 
     name: Name
+    """A name that is taken gets its next version."""
     cases: list[Case] | None = Field(default=None, min_length=1, max_length=MAX_CASES)
+    """The cases themselves, in place of `run`."""
     report: ImportReport | None = None
     """How `cases` were read, if they came from a file."""
     run: str | None = None
@@ -156,9 +185,12 @@ class SuiteSpec(Spec):
 
 
 class PruneSpec(Spec):
+    """Which ended runs and gates to delete."""
+
     older_than_days: float = Field(ge=0, le=36_500)
     """Counted from when a run or gate ended."""
     dry_run: bool = False
+    """Count them, but delete nothing."""
 
 
 def agent_json(agent: Agent) -> JsonObject:

@@ -1,6 +1,6 @@
 from typing import Annotated, Literal
 
-from fastapi import Query
+from fastapi import Path, Query
 from fastapi.responses import StreamingResponse
 
 from sluicegate.core.values import Spec
@@ -9,7 +9,7 @@ from sluicegate.store import episodes
 from sluicegate.store.episodes import EpisodeFilter
 from sluicegate.store.lifecycle import fetch
 from sluicegate.store.tables import RunRow
-from sluicegate_api.dependencies import Paging, ReadyBackend, api_router
+from sluicegate_api.dependencies import Paging, ReadyBackend, RunId, api_router
 from sluicegate_api.exports import CSV, JSON_LINES
 from sluicegate_api.exports.episodes import chat_lines, score_rows
 from sluicegate_api.traces import with_trace_url
@@ -23,11 +23,12 @@ class EpisodeQuery(Paging, EpisodeFilter):
 
 class ExportQuery(Spec, EpisodeFilter):
     format: Literal["chat", "csv"] = "chat"
+    """`chat` for JSON Lines of chats, or `csv` for scores."""
 
 
 @router.get("/runs/{run_id}/episodes")
 async def list_episodes(
-    run_id: str, query: Annotated[EpisodeQuery, Query()], backend: ReadyBackend
+    run_id: RunId, query: Annotated[EpisodeQuery, Query()], backend: ReadyBackend
 ) -> Page[EpisodeSummary]:
     """In the order in which they are played."""
     async with backend.database.read() as session:
@@ -43,7 +44,7 @@ async def list_episodes(
     responses={200: {"content": {JSON_LINES: {}, CSV: {}}}},
 )
 async def export_run(
-    run_id: str, query: Annotated[ExportQuery, Query()], backend: ReadyBackend
+    run_id: RunId, query: Annotated[ExportQuery, Query()], backend: ReadyBackend
 ) -> StreamingResponse:
     """The episodes as JSON Lines of chats with their rewards, or their scores as CSV."""
     async with backend.database.read() as session:
@@ -58,6 +59,9 @@ async def export_run(
 
 
 @router.get("/episodes/{episode_id}")
-async def get_episode(episode_id: str, backend: ReadyBackend) -> Episode:
+async def get_episode(
+    episode_id: Annotated[str, Path(description="The episode's `id`.")], backend: ReadyBackend
+) -> Episode:
+    """An episode with its case and whole transcript."""
     async with backend.database.read() as session:
         return with_trace_url(backend.settings, await episodes.read_episode(session, episode_id))

@@ -12,6 +12,7 @@ from sluicegate.store.tables import ACTIVE, GateRow
 from sluicegate_api import examples
 from sluicegate_api.access import Caller
 from sluicegate_api.dependencies import (
+    GateId,
     Idempotency,
     Paging,
     ReadyBackend,
@@ -32,15 +33,19 @@ router = api_router("gates")
 _REPORTED_CASES = 20
 
 GateBody = Annotated[GateSpec, Body(openapi_examples=examples.GATES)]
+ReportFormat = Annotated[Literal["markdown", "junit"], Query(description="The kind of report.")]
 
 
 class GateFilter(SubmittedFilter):
     verdict: Verdict | None = None
+    """Only gates with this verdict."""
 
 
 class GateCaseFilter(Paging):
     change: Change | None = None
+    """Only cases that changed in this way."""
     case_id: str | None = None
+    """Only the case with this id."""
 
 
 @router.post("/gates", status_code=202)
@@ -67,7 +72,9 @@ async def list_gates(query: Annotated[GateFilter, Query()], backend: ReadyBacken
 
 
 @router.get("/gates/{gate_id}")
-async def get_gate(gate_id: str, backend: ReadyBackend, wait: Wait = 0) -> Gate:
+async def get_gate(gate_id: GateId, backend: ReadyBackend, wait: Wait = 0) -> Gate:
+    """A gate's progress and, once it has one, its verdict."""
+
     async def read() -> Gate:
         async with backend.database.read() as session:
             return await gates.read_gate(session, gate_id)
@@ -77,7 +84,7 @@ async def get_gate(gate_id: str, backend: ReadyBackend, wait: Wait = 0) -> Gate:
 
 @router.get("/gates/{gate_id}/cases")
 async def list_gate_cases(
-    gate_id: str, query: Annotated[GateCaseFilter, Query()], backend: ReadyBackend
+    gate_id: GateId, query: Annotated[GateCaseFilter, Query()], backend: ReadyBackend
 ) -> Page[GateCase]:
     """The cases that the gate read, from the largest drop to the largest gain."""
     async with backend.database.read() as session:
@@ -88,7 +95,7 @@ async def list_gate_cases(
     "/gates/{gate_id}/report", response_class=Response, responses={200: {"content": {MARKDOWN: {}, XML: {}}}}
 )
 async def get_gate_report(
-    gate_id: str, backend: ReadyBackend, format: Literal["markdown", "junit"] = "markdown", wait: Wait = 0
+    gate_id: GateId, backend: ReadyBackend, format: ReportFormat = "markdown", wait: Wait = 0
 ) -> Response:
     """Markdown for a pull request, or JUnit XML that is green only for an approval."""
     gate = await get_gate(gate_id, backend, wait)
@@ -99,7 +106,7 @@ async def get_gate_report(
 
 
 @router.post("/gates/{gate_id}/cancel")
-async def cancel_gate(gate_id: str, backend: ReadyBackend) -> Gate:
+async def cancel_gate(gate_id: GateId, backend: ReadyBackend) -> Gate:
     """Stop a gate and the runs that it drives. One that has ended stays as it is."""
     async with backend.database.write() as session:
         gate = await fetch(session, GateRow, gate_id, lock=True)
@@ -111,7 +118,7 @@ async def cancel_gate(gate_id: str, backend: ReadyBackend) -> Gate:
 
 @router.post("/gates/{gate_id}/retry", status_code=202)
 async def retry_gate(
-    gate_id: str, backend: ReadyBackend, response: Response, spec: RetrySpec | None = None
+    gate_id: GateId, backend: ReadyBackend, response: Response, spec: RetrySpec | None = None
 ) -> Gate:
     """Go on with a gate that failed, was cancelled, or was left inconclusive with errored cases."""
     await retries.retry_gate(backend, gate_id, spec or RetrySpec())
@@ -119,7 +126,7 @@ async def retry_gate(
 
 
 @router.delete("/gates/{gate_id}", status_code=204)
-async def delete_gate(gate_id: str, backend: ReadyBackend) -> None:
+async def delete_gate(gate_id: GateId, backend: ReadyBackend) -> None:
     """Delete an ended gate, unless a deployment's history rests on it. Its runs stay."""
     async with backend.database.write() as session:
         await retention.delete_gate(session, gate_id)

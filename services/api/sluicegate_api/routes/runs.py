@@ -12,6 +12,7 @@ from sluicegate_api.access import Caller
 from sluicegate_api.dependencies import (
     Idempotency,
     ReadyBackend,
+    RunId,
     SubmittedFilter,
     Wait,
     api_router,
@@ -50,14 +51,15 @@ async def list_runs(query: Annotated[SubmittedFilter, Query()], backend: ReadyBa
 
 
 @router.get("/runs/{run_id}")
-async def get_run(run_id: str, backend: ReadyBackend, wait: Wait = 0) -> Run:
+async def get_run(run_id: RunId, backend: ReadyBackend, wait: Wait = 0) -> Run:
+    """A run's progress, scores and usage."""
     return with_trace_url(
         backend.settings, await once_ended(lambda: runs.read_run(backend.database, run_id), wait)
     )
 
 
 @router.post("/runs/{run_id}/cancel")
-async def cancel_run(run_id: str, backend: ReadyBackend) -> Run:
+async def cancel_run(run_id: RunId, backend: ReadyBackend) -> Run:
     """Stop a run, and a gate that drives it. What was played is kept. An ended run stays as it is."""
     async with backend.database.write() as session:
         await halt_run(session, run_id, "cancelled", "cancelled on request")
@@ -67,7 +69,7 @@ async def cancel_run(run_id: str, backend: ReadyBackend) -> Run:
 
 @router.post("/runs/{run_id}/retry", status_code=202)
 async def retry_run(
-    run_id: str, backend: ReadyBackend, response: Response, spec: RetrySpec | None = None
+    run_id: RunId, backend: ReadyBackend, response: Response, spec: RetrySpec | None = None
 ) -> Run:
     """Run again only what errored or never ran, from the last stored turn."""
     await retries.retry_run(backend, run_id, spec or RetrySpec())
@@ -76,7 +78,7 @@ async def retry_run(
 
 @router.post("/runs/{run_id}/rescore", status_code=202)
 async def rescore_run(
-    run_id: str,
+    run_id: RunId,
     spec: Annotated[RescoreSpec, Body(openapi_examples=examples.RESCORINGS)],
     backend: ReadyBackend,
     key: Idempotency,
@@ -88,7 +90,7 @@ async def rescore_run(
 
 
 @router.delete("/runs/{run_id}", status_code=204)
-async def delete_run(run_id: str, backend: ReadyBackend) -> None:
+async def delete_run(run_id: RunId, backend: ReadyBackend) -> None:
     """Delete an ended run with its episodes, unless a deployment's history rests on it."""
     async with backend.database.write() as session:
         await retention.delete_run(session, run_id)

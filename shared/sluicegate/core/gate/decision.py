@@ -15,21 +15,30 @@ class EvidencePoint(_Record):
     cases: int
     """How many of the signal's cases had been read."""
     approve: float
+    """The evidence for approving."""
     block: float
+    """The evidence for blocking."""
 
 
 class SignalResult(_Record):
     """One signal's figures over the cases read."""
 
     score: str
+    """The score that was compared."""
     tag: str | None
+    """The tag that it keeps to. Null for all cases."""
     advisory: bool
+    """Whether it is only reported, and never decides."""
     tolerance: float
+    """The drop that the policy accepts."""
     margin: float
+    """The further drop that the sequential rule must catch."""
     minimum: float | None
+    """The mean under which the candidate is blocked, if the policy sets one."""
     baseline: float | None
     """The mean over the cases that both sides have a score for; if there are none, over the side's own."""
     candidate: float | None
+    """The candidate's mean, taken as the baseline's is."""
     delta: float | None
     """Candidate minus baseline."""
     lower: float | None
@@ -39,6 +48,7 @@ class SignalResult(_Record):
     verdict: Verdict | None
     """Null while the signal is open and cases are still being read."""
     cases: int
+    """How many of its cases were read."""
     errored: int
     """The cases among them in which a repeat of either side lacks the score."""
     evidence: list[EvidencePoint]
