@@ -20,7 +20,9 @@ class Scale(Spec):
     """The whole numbers that a judge may give. `min` counts as 0 and `max` as 1."""
 
     min: int = Field(default=1, ge=-1_000, le=1_000)
+    """The worst grade."""
     max: int = Field(default=5, ge=-1_000, le=1_000)
+    """The best grade."""
 
     @model_validator(mode="after")
     def _rises(self) -> Self:
@@ -35,6 +37,7 @@ class Criterion(Spec):
     """One thing to grade."""
 
     name: Name
+    """Its score is called `SCORER.NAME`."""
     description: str = Field(pattern=r"\S", max_length=20_000)
     """What earns a high score."""
 
@@ -87,9 +90,11 @@ class Rubric(Spec):
         Field(min_length=1, max_length=20),
         BeforeValidator(_criteria_in_full, json_schema_input_type=_Criteria),
     ]
+    """What the judge grades, each on its own."""
     scale: Annotated[
         Scale, BeforeValidator(_scale_in_full, json_schema_input_type=Scale | tuple[int, int] | int | str)
     ] = Field(default_factory=Scale)
+    """The grades that it may give, such as `[1, 5]`."""
     instructions: str | None = Field(default=None, max_length=50_000)
     """Guidance that holds for every criterion."""
 

@@ -16,8 +16,11 @@ class ImportOptions(Spec):
     format: Literal["auto", Format] = "auto"
     """`auto` goes by the content. `xlsx` stands for every kind of workbook."""
     input_column: str | None = None
+    """The column with each case's input. Left out, it is found by its name."""
     target_column: str | None = None
+    """The column with the expected answer. Left out, it is found by its name."""
     id_column: str | None = None
+    """The column with each case's id. Left out, it is found by its name."""
     columns: list[str] | None = None
     """The header, for a table that has none. An item may list several names, with commas."""
     sheet: str | None = None
@@ -70,16 +73,19 @@ class ImportOptions(Spec):
         return self
 
 
-class ImportReport(BaseModel):
+class ImportReport(BaseModel, use_attribute_docstrings=True):
     """What an import kept, what it left out, and what its user should check."""
 
     format: Format
+    """What the file was read as."""
     columns: dict[str, str] = Field(default_factory=dict)
     """The file's column for each of `id`, `input` and `target` that it has."""
     kept: int = 0
+    """How many cases were kept."""
     skipped: dict[str, int] = Field(default_factory=dict)
     """Counts by cause."""
     warnings: list[str] = Field(default_factory=list)
+    """What to check, such as a guessed encoding."""
 
     def skip(self, cause: str, count: int = 1) -> None:
         if count:

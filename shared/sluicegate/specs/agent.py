@@ -12,7 +12,9 @@ class Price(Spec):
     """US dollars for a million tokens."""
 
     input: float = Field(ge=0, le=1e9)
+    """For a million tokens sent to the model."""
     output: float = Field(ge=0, le=1e9)
+    """For a million tokens that it writes."""
 
     def of(self, input_tokens: int, output_tokens: int) -> float:
         return (input_tokens * self.input + output_tokens * self.output) / 1e6
@@ -36,6 +38,7 @@ class Agent(Spec):
     params: Params = Field(default_factory=dict)
     """Sampling settings. Only what is set is sent."""
     system_prompt: str | None = None
+    """Sent in place of the environment's instructions. For a judge, it comes before the rubric."""
     actions: Literal["tools", "json"] = "tools"
     """`json` is for models without tool calling."""
     json_schema: bool = True

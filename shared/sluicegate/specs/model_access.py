@@ -2,17 +2,15 @@
 
 import re
 from typing import Annotated
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl
 
 from pydantic import AfterValidator
 
+from sluicegate.core.urls import split_url
 from sluicegate.core.values import JsonObject, clean_text
 
 _MAX_PARAMS_DEPTH = 16
-_LONGEST_URL = 2000
 
-_URL_CHARACTERS = re.compile(r"[A-Za-z0-9._~:/?@\[\]!$&'()*+,=%-]+")
-_HOST = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*\.?|[0-9a-f.]*:[0-9a-f:.]+")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,99}")
 _RANDOM_RUN = re.compile(r"[A-Za-z0-9]{20}")
 _URL_INSIDE = re.compile(r"[a-z]://[\w\[/]", re.IGNORECASE)
@@ -48,26 +46,11 @@ def check_litellm_name(model: str) -> None:
 
 
 def _check_base_url(url: str) -> str:
-    if len(url) > _LONGEST_URL:
-        raise ValueError(f"is too long: {len(url):,} characters, and the limit is {_LONGEST_URL:,}")
-    malformed = ValueError("must be an http or https URL such as http://localhost:8000/v1")
-    try:
-        parts = urlsplit(url)
-        port = parts.port
-    except ValueError:
-        raise malformed from None
-    if "@" in parts.netloc:
-        raise ValueError("can't hold credentials; name the key with api_key_env")
-    if parts.scheme not in ("http", "https") or port == 0:
-        raise malformed
-    if any(len(label) > 63 for label in (parts.hostname or "").split(".")):
-        raise ValueError("has a host name that is too long: each part between dots may have 63 characters")
-    if not _URL_CHARACTERS.fullmatch(url) or not _HOST.fullmatch(parts.hostname or ""):
-        raise malformed
+    parts = split_url(url, key_advice="; name the key with api_key_env")
     if any(name != "api-version" for name, _ in parse_qsl(parts.query, keep_blank_values=True)):
         raise ValueError("can't have a query other than api-version; name a key with api_key_env")
-    if {".", ".."} & set(re.split(r"[/\\;]", unquote(unquote(parts.path)))):
-        raise ValueError("can't have . or .. in its path")
+    if ";" in url:
+        raise ValueError("can't hold a semicolon")
     return url
 
 

@@ -22,8 +22,11 @@ class JudgeSpec(Spec):
     """A model grades the transcript. Gives the score `NAME`, and `NAME.criterion` for each criterion."""
 
     type: Literal["judge"] = "judge"
+    """The kind of scorer."""
     name: Name = "judge"
+    """The name of the score that it gives."""
     agent: AgentOrModel
+    """The judge, or just its model's name."""
     rubric: RubricOrName = "trajectory"
     """`trajectory` for the built-in rubric, a question, criteria, or `{criteria, scale, instructions}`."""
 
@@ -40,7 +43,9 @@ class PathSpec(Spec):
     """Checks which actions were taken. A case adds its own `required_actions` and `forbidden_actions`."""
 
     type: Literal["path"] = "path"
+    """The kind of scorer."""
     name: Name = "path"
+    """The name of the score that it gives."""
     required: _ActionNames = Field(default_factory=list)
     """Actions that must succeed."""
     forbidden: _ActionNames = Field(default_factory=list)
@@ -59,16 +64,22 @@ class MatchSpec(Extraction):
     """Compares the last reply with the case's target."""
 
     type: Literal["match"] = "match"
+    """The kind of scorer."""
     name: Name = "match"
+    """The name of the score that it gives."""
     match: Match = "exact"
+    """How the answer is compared with the target."""
 
 
 class PythonScorerSpec(Spec):
     """A `Scorer` subclass that the operator installed. A plain string stands for its name."""
 
     type: Literal["python"] = "python"
+    """The kind of scorer."""
     name: Name
+    """The name under which it is installed."""
     options: JsonObject = Field(default_factory=dict)
+    """Its own options."""
 
 
 _AnyScorer = JudgeSpec | PathSpec | MatchSpec | PythonScorerSpec

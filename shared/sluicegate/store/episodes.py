@@ -25,12 +25,17 @@ _TRANSCRIPTS_AT_ONCE = 100
 
 class EpisodeFilter(BaseModel, use_attribute_docstrings=True, allow_inf_nan=False):
     status: EpisodeStatus | None = None
+    """Only episodes with this status."""
     case_id: str | None = None
+    """Only the tries at this case."""
     stop_reason: StopReason | None = None
+    """Only episodes whose play ended for this reason."""
     score: str = Field(default="task", pattern=r'^[^"\\]+$')
     """The score that `min_score` and `max_score` apply to."""
     min_score: float | None = None
+    """Only episodes whose `score` is at least this."""
     max_score: float | None = None
+    """Only episodes whose `score` is at most this."""
 
     def check(self, run: RunRow) -> None:
         """Refuse a range on a score that the run can't have, which would match nothing."""

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import Body, Query
+from fastapi import Body, Path, Query
 
 from sluicegate.core.values import Name
 from sluicegate.resources import Applied, Deployment, Page
@@ -10,27 +10,31 @@ from sluicegate.store.database import Session
 from sluicegate.store.idempotency import write_once
 from sluicegate_api import examples
 from sluicegate_api.access import Caller
-from sluicegate_api.dependencies import Idempotency, Paging, ReadyBackend, api_router
+from sluicegate_api.dependencies import GateId, Idempotency, Paging, ReadyBackend, api_router
 from sluicegate_api.planning.spending import check_callable
 
 router = api_router("deployments")
 
+_NAME = Path(description="The deployment's name.")
+
 
 @router.get("/deployments")
 async def list_deployments(query: Annotated[Paging, Query()], backend: ReadyBackend) -> Page[Deployment]:
+    """In the order of their names."""
     async with backend.database.read() as session:
         return await deployments.list_deployments(session, **query.model_dump())
 
 
 @router.get("/deployments/{name}")
-async def get_deployment(name: str, backend: ReadyBackend) -> Deployment:
+async def get_deployment(name: Annotated[str, _NAME], backend: ReadyBackend) -> Deployment:
+    """The agent in service, and every change so far."""
     async with backend.database.read() as session:
         return await deployments.read_deployment(session, name)
 
 
 @router.put("/deployments/{name}")
 async def set_deployment(
-    name: Name,
+    name: Annotated[Name, _NAME],
     spec: Annotated[DeploymentSpec, Body(openapi_examples=examples.DEPLOYMENTS)],
     backend: ReadyBackend,
     caller: Caller,
@@ -47,7 +51,7 @@ async def set_deployment(
 
 @router.post("/deployments/{name}/rollback")
 async def roll_back_deployment(
-    name: str, backend: ReadyBackend, key: Idempotency, caller: Caller
+    name: Annotated[str, _NAME], backend: ReadyBackend, key: Idempotency, caller: Caller
 ) -> Deployment:
     """Return to the previous agent. Each further rollback goes back one more."""
 
@@ -59,7 +63,7 @@ async def roll_back_deployment(
 
 
 @router.post("/gates/{gate_id}/apply")
-async def apply_gate(gate_id: str, backend: ReadyBackend, caller: Caller) -> Applied:
+async def apply_gate(gate_id: GateId, backend: ReadyBackend, caller: Caller) -> Applied:
     """Move the baseline's deployment to the candidate, if that was approved. 409 if it has moved."""
     name = await write_once(
         backend.database, None, lambda session: deployments.apply_gate(session, gate_id, caller)

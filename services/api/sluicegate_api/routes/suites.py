@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from tempfile import TemporaryFile
 from typing import Annotated, BinaryIO, cast
 
-from fastapi import Body, Query, Request, Response
+from fastapi import Body, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from sluicegate.backend import Backend
@@ -29,6 +29,8 @@ from sluicegate_api.planning.workload import new_case_set
 
 router = api_router("suites")
 
+SuiteReference = Annotated[str, Path(description="`NAME` for the latest version, or `NAME@VERSION`.")]
+
 _A_FILE = {
     "required": True,
     "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
@@ -37,10 +39,12 @@ _A_FILE = {
 
 class SuiteFilter(Paging):
     name: str | None = None
+    """Only the versions of this suite."""
 
 
 class Upload(ImportOptions):
     name: Name
+    """The suite's name. One that is taken gets its next version."""
     filename: str | None = None
     """For messages, and a hint where the content leaves the format open."""
 
@@ -89,7 +93,7 @@ async def list_suites(query: Annotated[SuiteFilter, Query()], backend: ReadyBack
 
 
 @router.get("/suites/{suite}")
-async def get_suite(suite: str, backend: ReadyBackend) -> Suite:
+async def get_suite(suite: SuiteReference, backend: ReadyBackend) -> Suite:
     """By `NAME`, for the latest version, or by `NAME@VERSION`."""
     async with backend.database.read() as session:
         return suites.suite_resource(await suites.find_suite(session, suite))
@@ -97,8 +101,9 @@ async def get_suite(suite: str, backend: ReadyBackend) -> Suite:
 
 @router.get("/suites/{suite}/cases")
 async def list_suite_cases(
-    suite: str, query: Annotated[Paging, Query()], backend: ReadyBackend
+    suite: SuiteReference, query: Annotated[Paging, Query()], backend: ReadyBackend
 ) -> Page[Case]:
+    """In the suite's order."""
     async with backend.database.read() as session:
         return await suites.list_cases(
             session, (await suites.find_suite(session, suite)).id, **query.model_dump()
@@ -108,7 +113,7 @@ async def list_suite_cases(
 @router.get(
     "/suites/{suite}/export", response_class=StreamingResponse, responses={200: {"content": {JSON_LINES: {}}}}
 )
-async def export_suite(suite: str, backend: ReadyBackend) -> StreamingResponse:
+async def export_suite(suite: SuiteReference, backend: ReadyBackend) -> StreamingResponse:
     """The cases as JSON Lines, which import again unchanged."""
     async with backend.database.read() as session:
         suite_id = (await suites.find_suite(session, suite)).id

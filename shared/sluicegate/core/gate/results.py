@@ -24,9 +24,11 @@ class CaseResult(Spec):
     """The scores of one try at a case. Results with the same `case_id` are repeats."""
 
     case_id: str = Field(min_length=1, max_length=200)
+    """Pairs this result with the other side's for the same case."""
     scores: dict[str, float]
     """Leave a score out where the try errored."""
     tags: list[str] = Field(default_factory=list)
+    """The case's tags, for signals that keep to one."""
     doc_hash: str | None = Field(default=None, max_length=200)
     """Stands for the case's content. Where both sides give one, they must agree."""
 
