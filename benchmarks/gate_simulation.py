@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from random import Random
 
 from sluicegate.core.gate import Comparison, Pair
-from sluicegate.core.policy import Policy
+from sluicegate.core.gate.policy import Policy
 
 PASS, FAIL = [{"task": 1.0}], [{"task": 0.0}]
 BETTER, WORSE = Pair("better", FAIL, PASS), Pair("worse", PASS, FAIL)

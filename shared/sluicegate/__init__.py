@@ -7,10 +7,15 @@ if TYPE_CHECKING:
     from sluicegate.client import AsyncClient as AsyncClient
     from sluicegate.client import Client as Client
     from sluicegate.core.case import Case as Case
-    from sluicegate.core.environment import Action as Action
-    from sluicegate.core.environment import ActionSpec as ActionSpec
-    from sluicegate.core.environment import Environment as Environment
-    from sluicegate.core.environment import Transition as Transition
+    from sluicegate.core.episode.environment import Action as Action
+    from sluicegate.core.episode.environment import ActionSpec as ActionSpec
+    from sluicegate.core.episode.environment import Environment as Environment
+    from sluicegate.core.episode.environment import Transition as Transition
+    from sluicegate.core.episode.trajectory import Score as Score
+    from sluicegate.core.episode.trajectory import Scorer as Scorer
+    from sluicegate.core.episode.trajectory import Step as Step
+    from sluicegate.core.episode.trajectory import StopReason as StopReason
+    from sluicegate.core.episode.trajectory import Trajectory as Trajectory
     from sluicegate.core.errors import AccessDenied as AccessDenied
     from sluicegate.core.errors import Conflict as Conflict
     from sluicegate.core.errors import InvalidInput as InvalidInput
@@ -19,24 +24,19 @@ if TYPE_CHECKING:
     from sluicegate.core.errors import Unavailable as Unavailable
     from sluicegate.core.gate import Decision as Decision
     from sluicegate.core.gate import compare as compare
-    from sluicegate.core.policy import Policy as Policy
-    from sluicegate.core.policy import Signal as Signal
-    from sluicegate.core.trajectory import Score as Score
-    from sluicegate.core.trajectory import Scorer as Scorer
-    from sluicegate.core.trajectory import Step as Step
-    from sluicegate.core.trajectory import StopReason as StopReason
-    from sluicegate.core.trajectory import Trajectory as Trajectory
+    from sluicegate.core.gate.policy import Policy as Policy
+    from sluicegate.core.gate.policy import Signal as Signal
     from sluicegate.core.values import Options as Options
 
 # Imported on first use, so that `sluicegate --help` starts quickly.
 _EXPORTS = {
     "client": ["AsyncClient", "Client"],
     "core.case": ["Case"],
-    "core.environment": ["Action", "ActionSpec", "Environment", "Transition"],
+    "core.episode.environment": ["Action", "ActionSpec", "Environment", "Transition"],
     "core.errors": ["AccessDenied", "Conflict", "InvalidInput", "NotFound", "SluicegateError", "Unavailable"],
     "core.gate": ["Decision", "compare"],
-    "core.policy": ["Policy", "Signal"],
-    "core.trajectory": ["Score", "Scorer", "Step", "StopReason", "Trajectory"],
+    "core.gate.policy": ["Policy", "Signal"],
+    "core.episode.trajectory": ["Score", "Scorer", "Step", "StopReason", "Trajectory"],
     "core.values": ["Options"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -14,7 +14,7 @@ local function lane_of(job) return string.match(job, '^%["([^"]+)"') end
 local function number(hash, lane) return tonumber(redis.call('HGET', P .. hash, lane) or 0) end
 
 -- The lane with the fewest leases goes first, and among equals the one served longest ago.
-local function seat(lane)
+local function place_in_line(lane)
   local leased, cap = number('leased', lane), number('caps', lane)
   if redis.call('EXISTS', P .. 'ready:' .. lane) == 1 and (cap == 0 or leased < cap) then
     local rank = string.format('%.0f', leased * 1e10 + number('served', lane))
@@ -45,7 +45,7 @@ end
 
 local function settle()
   for lane in pairs(touched) do
-    seat(lane)
+    place_in_line(lane)
     redis.call('SADD', P .. 'dirty', lane)
   end
 end
@@ -84,7 +84,7 @@ local function claim(owner, seconds, wanted, at_most)
         end
       end
       redis.call('HSET', P .. 'served', lane, redis.call('INCR', P .. 'turn') % 1e9)
-      seat(lane)
+      place_in_line(lane)
     end
   end
   return claimed
@@ -100,7 +100,7 @@ function operations.offer()
       redis.call('ZADD', P .. 'ready:' .. lane, 'NX', ARGV[i], ARGV[i + 1])
     end
   end
-  seat(lane)
+  place_in_line(lane)
 end
 
 function operations.exchange()

@@ -23,10 +23,10 @@ from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.validators import validator_for
 
 from sluicegate.config import Config
-from sluicegate.core.environment import ActionSpec, Environment
+from sluicegate.core.episode.environment import ActionSpec, Environment
+from sluicegate.core.episode.trajectory import Scorer
 from sluicegate.core.errors import InvalidInput, unknown_name
-from sluicegate.core.metrics import CALL_METRICS, PATH_METRICS, TRAJECTORY
-from sluicegate.core.trajectory import Scorer
+from sluicegate.core.scoring.metrics import CALL_METRICS, PATH_METRICS, TRAJECTORY
 from sluicegate.core.values import Spec, clean_text
 from sluicegate.envs.answer import AnswerEnvironment
 from sluicegate.envs.openenv import OpenEnvEnvironment

@@ -6,8 +6,8 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from sluicegate.core.gate.decision import AbnormalStops, SignalResult
-from sluicegate.core.policy import Verdict
-from sluicegate.core.summary import ScoreSummary
+from sluicegate.core.gate.policy import Verdict
+from sluicegate.core.scoring.summary import ScoreSummary
 from sluicegate.core.values import JsonObject, Message
 from sluicegate.files.options import ImportReport
 

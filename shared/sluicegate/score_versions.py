@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from sluicegate.core.matches import MATCH_VERSION
-from sluicegate.core.metrics import METRICS_VERSION
-from sluicegate.core.paths import PATH_VERSION
-from sluicegate.core.rubrics import JUDGE_VERSION
+from sluicegate.core.scoring.matching.matches import MATCH_VERSION
+from sluicegate.core.scoring.metrics import METRICS_VERSION
+from sluicegate.core.scoring.paths import PATH_VERSION
+from sluicegate.core.scoring.rubrics import JUDGE_VERSION
 from sluicegate.core.values import JsonObject
 from sluicegate.envs.answer import AnswerEnvironment
 from sluicegate.registry import Registry

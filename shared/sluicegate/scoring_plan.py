@@ -5,21 +5,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from pydantic import BaseModel, ValidationError
 
 from sluicegate.core.case import Case
-from sluicegate.core.environment import Environment
+from sluicegate.core.episode.environment import Environment
+from sluicegate.core.episode.trajectory import Scorer
 from sluicegate.core.errors import InvalidInput, unknown_name
-from sluicegate.core.matches import MATCH_VERSION
-from sluicegate.core.metrics import CALL_METRICS, METRICS_VERSION, PATH_METRICS, TRAJECTORY
-from sluicegate.core.paths import (
+from sluicegate.core.problems import invalid_input
+from sluicegate.core.scoring.matching.matches import MATCH_VERSION
+from sluicegate.core.scoring.matching.targets import check_targets
+from sluicegate.core.scoring.metrics import CALL_METRICS, METRICS_VERSION, PATH_METRICS, TRAJECTORY
+from sluicegate.core.scoring.paths import (
     FORBIDDEN_ACTIONS,
     PATH_VERSION,
     REFERENCE_PATH,
     REQUIRED_ACTIONS,
     listed_actions,
 )
-from sluicegate.core.problems import invalid_input
-from sluicegate.core.rubrics import JUDGE_VERSION, MOST_CALLS_PER_JUDGE
-from sluicegate.core.targets import check_targets
-from sluicegate.core.trajectory import Scorer
+from sluicegate.core.scoring.rubrics import JUDGE_VERSION, MOST_CALLS_PER_JUDGE
 from sluicegate.core.values import JsonObject, Spec
 from sluicegate.envs.answer import AnswerOptions
 from sluicegate.envs.openenv import OpenEnvOptions

@@ -6,7 +6,7 @@ from uuid import uuid4
 import pytest
 
 from tests.api.checks import at_once
-from tests.api.puppets import Puppets
+from tests.api.fake_models import FakeModels
 from tests.support.cluster import Api, Cluster, Process
 from tests.support.programs import require
 from tests.support.services import Postgres, Redis
@@ -55,8 +55,8 @@ def api(request):
 
 
 @pytest.fixture(scope="package")
-def puppets():
-    with Puppets() as server:
+def fake_models():
+    with FakeModels() as server:
         yield server
 
 

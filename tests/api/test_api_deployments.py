@@ -1,22 +1,22 @@
 import pytest
 
 from tests.api.checks import at_once, refusal, sql
-from tests.api.puppets import questions, solver
-from tests.models.stub import fails
+from tests.api.fake_models import questions, solver
+from tests.worker.models.stub import fails
 
 
 @pytest.fixture
-def in_service(api, puppets, name):
-    agent = puppets.agent(solver())
+def in_service(api, fake_models, name):
+    agent = fake_models.agent(solver())
     assert api.put(f"/deployments/{name}", json={"agent": agent}).json()["agent"] == agent
     return agent
 
 
 @pytest.fixture
-def challenge(api, puppets, name, in_service):
+def challenge(api, fake_models, name, in_service):
     def challenge(behaviour, min_cases=1):
         policy = {"rule": "threshold", "min_cases": min_cases}
-        candidate = puppets.agent(behaviour)
+        candidate = fake_models.agent(behaviour)
         return api.gate(baseline={"deployment": name}, candidate=candidate, cases=questions(2), policy=policy)
 
     return challenge
@@ -63,8 +63,8 @@ def test_of_racing_gates_one_is_applied(api, name, challenge):
     assert api.read(f"/deployments/{name}")["agent"] == gates[statuses.index(200)]["candidate_agent"]
 
 
-def test_a_gate_without_a_deployment_cannot_be_applied(fleet, puppets):
-    gate = fleet.gate(baseline=puppets.agent("0"), candidate=puppets.agent("0"), cases=questions(1))
+def test_a_gate_without_a_deployment_cannot_be_applied(fleet, fake_models):
+    gate = fleet.gate(baseline=fake_models.agent("0"), candidate=fake_models.agent("0"), cases=questions(1))
     assert "isn't a deployment" in refusal(fleet.post(f"/gates/{gate['id']}/apply"), 409)
 
 

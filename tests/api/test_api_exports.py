@@ -10,9 +10,9 @@ from sluicegate.core.gate import compare
 from sluicegate.files.exported import defuse, restore
 from sluicegate.files.results import read_results
 from tests.api.checks import refusal
-from tests.api.puppets import questions, solver
-from tests.models.stub import fails, says
+from tests.api.fake_models import questions, solver
 from tests.support.cluster import classic_cases
+from tests.worker.models.stub import fails, says
 
 
 def chats(api, run, **filters):
@@ -48,9 +48,9 @@ def test_chats_by_json_have_no_tools(fleet, scripted):
     assert json.loads(chat["messages"][-1]["content"]) == {"action_type": "submit"}
 
 
-def test_chats_leave_out_episodes_without_an_answer_and_take_filters(api, puppets):
+def test_chats_leave_out_episodes_without_an_answer_and_take_filters(api, fake_models):
     odd_ones = {0: fails(400), 1: says(None), 2: "wrong"}
-    agent = puppets.agent(lambda request: odd_ones.get(n := int(solver()(request)), str(n)))
+    agent = fake_models.agent(lambda request: odd_ones.get(n := int(solver()(request)), str(n)))
     run = api.run(agent=agent, cases=questions(130))
     assert [chat["case_id"] for chat in chats(api, run)] == [f"q{n}" for n in range(2, 130)]
     [wrong] = chats(api, run, max_score=0.5)
@@ -63,10 +63,10 @@ def test_chats_leave_out_episodes_without_an_answer_and_take_filters(api, puppet
     assert errored[1:] == ["q0", "0", "errored", "", "", ""]
 
 
-def test_csv_runs_no_formula_and_reads_back_to_the_same_verdict(api, puppets, tmp_path):
+def test_csv_runs_no_formula_and_reads_back_to_the_same_verdict(api, fake_models, tmp_path):
     ids = ["=1+1", "-5", "+x", "@SUM(A1)", "'=quoted", "a;=2+2", 'com,ma "q"', "two\nlines", "007", "é"]
     cases = [case | {"id": ids[n]} if n < len(ids) else case for n, case in enumerate(questions(45))]
-    judge = puppets.agent(
+    judge = fake_models.agent(
         lambda request: "?" if "[[3]]" in str(request) else {"ok": {"reason": "", "score": 5}}
     )
     workload = {
@@ -75,7 +75,8 @@ def test_csv_runs_no_formula_and_reads_back_to_the_same_verdict(api, puppets, tm
         "scorers": [{"type": "judge", "agent": judge, "rubric": ["ok"]}],
     }
     runs = [
-        api.run(agent=puppets.agent(s), **workload) for s in (solver(), solver("no", lambda n: n % 3 == 1))
+        api.run(agent=fake_models.agent(s), **workload)
+        for s in (solver(), solver("no", lambda n: n % 3 == 1))
     ]
     sides = []
     for run in runs:

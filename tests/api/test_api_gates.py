@@ -3,10 +3,10 @@
 import pytest
 
 from tests.api.checks import at_once, counts, refusal
-from tests.api.puppets import HANGS, questions, solver, uses
-from tests.models.stub import fails
+from tests.api.fake_models import HANGS, questions, solver, uses
 from tests.support.cluster import classic_cases
 from tests.support.processes import wait_until
+from tests.worker.models.stub import fails
 
 
 @pytest.mark.parametrize(
@@ -73,10 +73,10 @@ def test_the_default_cases_tell_the_scripted_agents_apart(fleet):
     assert (gate["verdict"], gate["cases_total"], gate["warnings"]) == ("block", 600, [])
 
 
-def test_the_explanation_shows_where_cases_part(api, puppets):
+def test_the_explanation_shows_where_cases_part(api, fake_models):
     read, submit = uses(("inspect", {"target": "x"})), uses(("submit", {}))
     baseline, candidate = (
-        puppets.agent(
+        fake_models.agent(
             [read, uses(("set_decision", {"value": value})), submit], price={"input": price, "output": 0}
         )
         for value, price in (("beta", 1), ("hold", 2))
@@ -102,10 +102,10 @@ def test_the_explanation_shows_where_cases_part(api, puppets):
     assert (worse["case_id"], worse["steps"][1]["action"]["value"]) == (cases[0]["case_id"], "hold")
 
 
-def test_policy_options(fleet, puppets):
+def test_policy_options(fleet, fake_models):
     cases = [case | {"tags": ["hard"] if n < 10 else []} for n, case in enumerate(questions(40))]
     wrong = (lambda n: n >= 34, lambda n: n < 2)
-    runs = [fleet.run(agent=puppets.agent(solver("no", unless)), cases=cases) for unless in wrong]
+    runs = [fleet.run(agent=fake_models.agent(solver("no", unless)), cases=cases) for unless in wrong]
 
     def gate(*signals, **policy):
         policy = {
@@ -142,8 +142,8 @@ def test_an_estimate_spends_nothing_and_says_what_is_in_reach(fleet, scripted, m
     assert model_server.stats()["requests"] == 0
 
 
-def test_errored_pairs_withhold_a_verdict_until_they_are_retried(api, puppets):
-    baseline, candidate = puppets.agent(solver()), puppets.agent(solver(fails(400), lambda n: n < 3))
+def test_errored_pairs_withhold_a_verdict_until_they_are_retried(api, fake_models):
+    baseline, candidate = fake_models.agent(solver()), fake_models.agent(solver(fails(400), lambda n: n < 3))
     gate = api.gate(baseline=baseline, candidate=candidate, cases=questions(20), policy={"rule": "threshold"})
     assert (gate["verdict"], gate["cases_errored"], gate["advice"]) == (
         "inconclusive",
@@ -151,15 +151,15 @@ def test_errored_pairs_withhold_a_verdict_until_they_are_retried(api, puppets):
         "Retry the errored episodes.",
     )
     assert len(api.read(f"/gates/{gate['id']}/cases", change="errored")["items"]) == 3
-    puppets.change(candidate, solver())
+    fake_models.change(candidate, solver())
     gate = api.ended(api.submit(f"/gates/{gate['id']}/retry"))
     assert (gate["verdict"], gate["changes"]["same"], gate["episodes_played"]) == ("approve", 20, 43)
-    assert [len(puppets.requests(agent)) for agent in (baseline, candidate)] == [20, 23]
+    assert [len(fake_models.requests(agent)) for agent in (baseline, candidate)] == [20, 23]
     assert "has its verdict" in refusal(api.post(f"/gates/{gate['id']}/retry"), 409)
 
 
-def test_a_cancelled_gate_can_go_on(api, puppets):
-    baseline, candidate = puppets.agent(solver()), puppets.agent(HANGS)
+def test_a_cancelled_gate_can_go_on(api, fake_models):
+    baseline, candidate = fake_models.agent(solver()), fake_models.agent(HANGS)
     spec = {"baseline": baseline, "candidate": candidate, "cases": questions(3)}
     gate = api.submit("/gates", spec | {"policy": {"rule": "threshold", "min_cases": 3}})
     path = f"/gates/{gate['id']}"
@@ -170,21 +170,21 @@ def test_a_cancelled_gate_can_go_on(api, puppets):
     )
     cancelled = api.submit(f"{path}/cancel")
     assert (cancelled["status"], cancelled["verdict"]) == ("cancelled", None)
-    puppets.change(candidate, solver())
+    fake_models.change(candidate, solver())
     assert api.ended(api.submit(f"{path}/retry"))["verdict"] == "approve"
-    assert len(puppets.requests(baseline)) == 3
+    assert len(fake_models.requests(baseline)) == 3
 
 
-def test_a_budget_fails_a_gate_until_it_is_raised(fleet, puppets):
-    sides = {side: puppets.agent(solver()) for side in ("baseline", "candidate")}
+def test_a_budget_fails_a_gate_until_it_is_raised(fleet, fake_models):
+    sides = {side: fake_models.agent(solver()) for side in ("baseline", "candidate")}
     gate = fleet.gate(**sides, cases=questions(90), limits={"max_total_tokens": 500, "concurrency": 4})
     assert (gate["status"], gate["verdict"]) == ("failed", None) and "max_total_tokens" in gate["reason"]
     lifted = {"limits": {"max_total_tokens": None}}
     assert fleet.ended(fleet.submit(f"/gates/{gate['id']}/retry", lifted))["verdict"] == "approve"
 
 
-def test_gating_a_pair_again_shows_the_earlier_gates(api, puppets, name):
-    sides = {side: puppets.agent(solver()) for side in ("baseline", "candidate")}
+def test_gating_a_pair_again_shows_the_earlier_gates(api, fake_models, name):
+    sides = {side: fake_models.agent(solver()) for side in ("baseline", "candidate")}
     spec = {**sides, "cases": questions(2), "labels": {"test": name}}
     racing = at_once(
         lambda _: api.post("/gates", json=spec, headers={"Idempotency-Key": name}).json(), range(4)

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.api.checks import sql
-from tests.api.puppets import questions, solver
-from tests.models.stub import fails
+from tests.api.fake_models import questions, solver
+from tests.worker.models.stub import fails
 
 DOCS = Path(__file__).parents[2] / "docs"
 DATA, API = ((DOCS / name).read_text(encoding="utf-8") for name in ("data.md", "api.md"))
@@ -22,12 +22,12 @@ def test_the_listed_columns_exist(api):
         assert sql(api, f"SELECT {columns.replace('`', '')} FROM {table} WHERE false") == []
 
 
-def test_the_queries(api, puppets, name):
+def test_the_queries(api, fake_models, name):
     if api.database_url.startswith("sqlite") and sqlite3.sqlite_version_info < (3, 38):
         pytest.skip("this SQLite has no ->> operator")
     api.submit("/suites", {"name": name, "cases": [c | {"id": f"{name}-{c['id']}"} for c in questions(5)]})
-    baseline = puppets.agent(solver(), price={"input": 1000, "output": 0})
-    candidate = puppets.agent(lambda request: {"0": "no", "1": fails(400)}.get(n := solver()(request), n))
+    baseline = fake_models.agent(solver(), price={"input": 1000, "output": 0})
+    candidate = fake_models.agent(lambda request: {"0": "no", "1": fails(400)}.get(n := solver()(request), n))
     for _ in range(2):
         api.gate(baseline=baseline, candidate=candidate, suite=name, labels={"team": name})
 

@@ -6,9 +6,9 @@ import pytest
 
 from sluicegate.core.gate import case_order
 from tests.api.checks import counts, refusal, sql
-from tests.api.puppets import HANGS, questions, solver, uses
-from tests.models.stub import fails, says
+from tests.api.fake_models import HANGS, questions, solver, uses
 from tests.support.processes import wait_until
+from tests.worker.models.stub import fails, says
 
 NUMBER = {"name": "answer", "options": {"match": "number"}}
 GRADE = {"kind": {"reason": "Yes.", "score": 5}}
@@ -48,8 +48,8 @@ def api_step(api, episode):
     return {"name": "answer", "arguments": {"text": step["action"]["text"]}}
 
 
-def test_an_old_run_is_matched_again_with_no_call(api, puppets):
-    agent, grader = puppets.agent(boxed), puppets.agent(GRADE)
+def test_an_old_run_is_matched_again_with_no_call(api, fake_models):
+    agent, grader = fake_models.agent(boxed), fake_models.agent(GRADE)
     scorers = [judge(grader), {"type": "match", "match": "number"}]
     run = api.run(agent=agent, environment=NUMBER, cases=questions(4), scorers=scorers)
     as_the_first_matcher_stored_it(api, run["id"], "task", "match")
@@ -60,12 +60,12 @@ def test_an_old_run_is_matched_again_with_no_call(api, puppets):
         "min_cases": 4,
         "signals": [{"score": s} for s in ("task", "match", "judge")],
     }
-    worse = puppets.agent(solver("no", lambda n: n > 0))
+    worse = fake_models.agent(solver("no", lambda n: n > 0))
     gate = api.gate(baseline={"run": run["id"]}, candidate=worse, policy=policy)
     assert gate["verdict"] == "block"
     assert [signal["baseline"] for signal in gate["signals"]] == [1, 1, 1]
     assert f"Run {run['id']} was scored by an earlier version" in gate["warnings"][0]
-    assert (len(puppets.requests(agent)), len(puppets.requests(grader))) == (4, 8)
+    assert (len(fake_models.requests(agent)), len(fake_models.requests(grader))) == (4, 8)
     assert (gate["usage"]["calls"], gate["baseline_cost"]["tokens"]) == (8, 220)
     assert (api.read(f"/runs/{run['id']}"), api.episodes(run["id"])) == before
     copy = api.episodes(gate["baseline_run_id"])[0]
@@ -76,13 +76,13 @@ def test_an_old_run_is_matched_again_with_no_call(api, puppets):
     )
 
 
-def test_a_judge_that_failed_in_the_old_run_is_asked_only_on_a_retry(fleet, puppets):
-    grader = puppets.agent(lambda request: fails(400) if "[[1]]" in str(request) else GRADE)
+def test_a_judge_that_failed_in_the_old_run_is_asked_only_on_a_retry(fleet, fake_models):
+    grader = fake_models.agent(lambda request: fails(400) if "[[1]]" in str(request) else GRADE)
     run = fleet.run(
-        agent=puppets.agent(boxed), environment=NUMBER, cases=questions(3), scorers=[judge(grader)]
+        agent=fake_models.agent(boxed), environment=NUMBER, cases=questions(3), scorers=[judge(grader)]
     )
     as_the_first_matcher_stored_it(fleet, run["id"], "task")
-    puppets.change(grader, GRADE)
+    fake_models.change(grader, GRADE)
     side = {"run": run["id"]}
     gate = fleet.gate(baseline=side, candidate=side, policy={"rule": "threshold", "min_cases": 3})
     assert (gate["verdict"], gate["cases_errored"], gate["usage"]["calls"]) == ("inconclusive", 1, 0)
@@ -90,68 +90,68 @@ def test_a_judge_that_failed_in_the_old_run_is_asked_only_on_a_retry(fleet, pupp
     assert (gate["verdict"], gate["usage"]["calls"]) == ("approve", 2)
 
 
-def stopped_run(api, puppets, **spec):
+def stopped_run(api, fake_models, **spec):
     """Of six cases, three were played."""
-    agent = puppets.agent(lambda request: HANGS if int(solver()(request)) > 2 else boxed(request))
+    agent = fake_models.agent(lambda request: HANGS if int(solver()(request)) > 2 else boxed(request))
     run = api.submit("/runs", {"agent": agent, "environment": NUMBER, "cases": questions(6), **spec})
     wait_until(lambda: api.read(f"/runs/{run['id']}")["counts"]["scored"] == 3)
     api.submit(f"/runs/{run['id']}/cancel")
     return agent, run
 
 
-def times_asked(puppets, agent, number):
-    return sum(f"[[{number}]]" in str(request) for request in puppets.requests(agent))
+def times_asked(fake_models, agent, number):
+    return sum(f"[[{number}]]" in str(request) for request in fake_models.requests(agent))
 
 
-def test_a_retry_of_an_old_run_leaves_scores_of_one_version(api, puppets):
-    agent, run = stopped_run(api, puppets)
+def test_a_retry_of_an_old_run_leaves_scores_of_one_version(api, fake_models):
+    agent, run = stopped_run(api, fake_models)
     as_the_first_matcher_stored_it(api, run["id"], "task")
-    puppets.change(agent, boxed)
+    fake_models.change(agent, boxed)
     run = api.ended(api.submit(f"/runs/{run['id']}/retry"))
     assert (counts(run), run["scores"]["task"]["mean"]) == ({"scored": 6}, 1)
     assert run["score_sources"]["task"]["version"] != "1"
-    assert [times_asked(puppets, agent, n) for n in range(3)] == [1, 1, 1]
+    assert [times_asked(fake_models, agent, n) for n in range(3)] == [1, 1, 1]
 
 
-def test_a_retry_of_an_old_gate_matches_both_sides_again(fleet, puppets):
-    baseline, candidate = puppets.agent(boxed), puppets.agent(fails(401))
+def test_a_retry_of_an_old_gate_matches_both_sides_again(fleet, fake_models):
+    baseline, candidate = fake_models.agent(boxed), fake_models.agent(fails(401))
     stored = fleet.run(agent=baseline, environment=NUMBER, cases=questions(3))
     policy = {"rule": "threshold", "min_cases": 3}
     gate = fleet.gate(baseline={"run": stored["id"]}, candidate=candidate, policy=policy)
     for run_id in (gate["baseline_run_id"], gate["candidate_run_id"]):
         as_the_first_matcher_stored_it(fleet, run_id, "task")
-    puppets.change(candidate, solver("no", lambda n: n > 0))
+    fake_models.change(candidate, solver("no", lambda n: n > 0))
     gate = fleet.ended(fleet.submit(f"/gates/{gate['id']}/retry"))
     assert (gate["verdict"], gate["signals"][0]["baseline"]) == ("block", 1)
-    assert len(puppets.requests(baseline)) == 3
+    assert len(fake_models.requests(baseline)) == 3
 
 
 @pytest.mark.parametrize("score", ["task", "few_steps"])
-def test_a_resumed_run_refuses_another_version_of_a_plugin(fleet, puppets, score):
-    agent = puppets.agent(fails(401))
+def test_a_resumed_run_refuses_another_version_of_a_plugin(fleet, fake_models, score):
+    agent = fake_models.agent(fails(401))
     run = fleet.run(agent=agent, environment="guess", cases=[{"target": 50}], scorers=["few_steps"])
     set_version(fleet, run["id"], "0", score)
-    puppets.change(agent, uses(("guess", {"number": 50})))
+    fake_models.change(agent, uses(("guess", {"number": 50})))
     run = fleet.ended(fleet.submit(f"/runs/{run['id']}/retry"))
     assert (run["status"], run["usage"]["calls"]) == ("failed", 0)
     assert f"its score {score!r} is by version '0' and this worker has version '1'" in run["error"]
 
 
-def test_a_stopped_run_that_was_scored_again_is_a_side(api, puppets):
-    agent, source = stopped_run(api, puppets, limits={"concurrency": 1})
+def test_a_stopped_run_that_was_scored_again_is_a_side(api, fake_models):
+    agent, source = stopped_run(api, fake_models, limits={"concurrency": 1})
     scorers = [{"type": "match", "match": "number"}]
-    asked = len(puppets.requests(agent))
+    asked = len(fake_models.requests(agent))
     run = api.ended(api.submit(f"/runs/{source['id']}/rescore", {"scorers": scorers}))
     assert (run["status"], counts(run)) == ("cancelled", {"scored": 3, "cancelled": 3})
     assert "a gate that has this run as a side plays" in run["error"]
-    assert (run["usage"]["calls"], len(puppets.requests(agent))) == (0, asked)
+    assert (run["usage"]["calls"], len(fake_models.requests(agent))) == (0, asked)
     assert api.episodes(run["id"])[0]["usage"]["total_tokens"] == 110
 
-    puppets.change(agent, boxed)
+    fake_models.change(agent, boxed)
     policy = {"rule": "threshold", "min_cases": 6, "signals": [{"score": "match"}]}
-    gate = api.gate(baseline={"run": run["id"]}, candidate=puppets.agent(solver()), policy=policy)
+    gate = api.gate(baseline={"run": run["id"]}, candidate=fake_models.agent(solver()), policy=policy)
     assert (gate["verdict"], gate["baseline_cost"]["tokens"]) == ("approve", 110)
-    assert [times_asked(puppets, agent, n) for n in (0, 1, 2, 4, 5)] == [1] * 5
+    assert [times_asked(fake_models, agent, n) for n in (0, 1, 2, 4, 5)] == [1] * 5
 
 
 def test_other_versions_of_an_environment_are_not_compared(fleet):
@@ -161,30 +161,34 @@ def test_other_versions_of_an_environment_are_not_compared(fleet):
     assert "(version); give both the same" in refusal(fleet.post("/gates", json=sides))
 
 
-def test_a_pair_in_another_environment_was_not_gated_before(api, puppets):
-    sides = {"baseline": puppets.agent(solver()), "candidate": puppets.agent(solver()), "cases": questions(2)}
+def test_a_pair_in_another_environment_was_not_gated_before(api, fake_models):
+    sides = {
+        "baseline": fake_models.agent(solver()),
+        "candidate": fake_models.agent(solver()),
+        "cases": questions(2),
+    }
     first, other, again = (api.gate(**sides, environment=each) for each in ("answer", NUMBER, "answer"))
     assert other["earlier_gates"] == [] and "gated before" not in str(other["warnings"])
     assert [gate["id"] for gate in again["earlier_gates"]] == [first["id"]]
 
 
-def test_errors_that_finish_first_do_not_fail_a_gate(fleet, puppets):
+def test_errors_that_finish_first_do_not_fail_a_gate(fleet, fake_models):
     """The one case that can be scored is the first in reading order, and the last to finish."""
-    spec = {"baseline": puppets.agent(solver()), "cases": questions(40), "policy": {"early_stop": False}}
+    spec = {"baseline": fake_models.agent(solver()), "cases": questions(40), "policy": {"early_stop": False}}
     held = f"[[{case_order([case['id'] for case in spec['cases']], 0)[0][1:]}]]"
-    candidate = puppets.agent(lambda request: HANGS if held in str(request) else fails(400))
+    candidate = fake_models.agent(lambda request: HANGS if held in str(request) else fails(400))
     gate = fleet.submit("/gates", spec | {"candidate": candidate})
     wait_until(lambda: fleet.read(f"/gates/{gate['id']}")["counts"]["errored"] == 39)
     assert fleet.read(f"/gates/{gate['id']}", wait=1)["status"] == "running"
-    puppets.change(candidate, solver())
+    fake_models.change(candidate, solver())
     assert fleet.ended(gate)["verdict"] == "inconclusive"
 
 
-def test_cut_off_replies_show_in_the_reason_the_reports_and_the_page(fleet, puppets):
-    baseline = puppets.agent(solver(says("Let me", finish="length"), lambda n: n < 5))
+def test_cut_off_replies_show_in_the_reason_the_reports_and_the_page(fleet, fake_models):
+    baseline = fake_models.agent(solver(says("Let me", finish="length"), lambda n: n < 5))
     policy = {"rule": "threshold"}
     gate = fleet.gate(
-        baseline=baseline, candidate=puppets.agent(solver()), cases=questions(20), policy=policy
+        baseline=baseline, candidate=fake_models.agent(solver()), cases=questions(20), policy=policy
     )
     assert (gate["verdict"], gate["abnormal_stops"]["baseline"]) == ("approve", {"truncated": 5})
     report = f"/gates/{gate['id']}/report"
@@ -195,8 +199,8 @@ def test_cut_off_replies_show_in_the_reason_the_reports_and_the_page(fleet, pupp
         )
 
 
-def test_a_clean_trajectory_beside_a_failed_task_is_explained(fleet, puppets):
-    idle = puppets.agent(uses(("submit", {})))
+def test_a_clean_trajectory_beside_a_failed_task_is_explained(fleet, fake_models):
+    idle = fake_models.agent(uses(("submit", {})))
     policy = {"rule": "threshold", "min_cases": 3}
     environment = {"name": "release", "options": {"generated": 3}}
     gate = fleet.gate(baseline="scripted/careful", candidate=idle, environment=environment, policy=policy)

@@ -3,10 +3,10 @@
 import pytest
 
 from tests.api.checks import counts, refusal, sql
-from tests.api.puppets import questions, results
-from tests.models.stub import fails
+from tests.api.fake_models import questions, results
 from tests.support.cluster import Api, Process
 from tests.support.processes import free_port
+from tests.worker.models.stub import fails
 
 CAREFUL = "scripted/careful"
 PAIR = {"baseline": CAREFUL, "candidate": CAREFUL}
@@ -106,17 +106,17 @@ def test_a_cost_limit_needs_a_price(fleet, scripted):
 
 
 @pytest.mark.parametrize("cause", ["MISSING_TEST_KEY", "401", "connect"])
-def test_a_model_that_cannot_be_used_fails_the_run(fleet, puppets, cause):
+def test_a_model_that_cannot_be_used_fails_the_run(fleet, fake_models, cause):
     agent = {
-        "MISSING_TEST_KEY": puppets.agent("0", api_key_env="MISSING_TEST_KEY"),
-        "401": puppets.agent(fails(401)),
+        "MISSING_TEST_KEY": fake_models.agent("0", api_key_env="MISSING_TEST_KEY"),
+        "401": fake_models.agent(fails(401)),
         "connect": {"model": "m", "base_url": f"http://127.0.0.1:{free_port()}/v1"},
     }[cause]
     run = fleet.run(agent=agent, cases=questions(50), limits={"concurrency": 4})
     assert (run["status"], run["scores"]) == ("failed", {})
     assert cause in run["error"].replace("Connect", "connect") and "\n" not in run["error"]
     assert counts(run) == {"errored": 1, "cancelled": 49}
-    assert len(puppets.requests(agent)) <= 8
+    assert len(fake_models.requests(agent)) <= 8
 
 
 def test_an_unreachable_database_is_named_without_its_password():

@@ -4,9 +4,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.api.checks import refusal
-from tests.api.puppets import HANGS, questions, results, solver
-from tests.models.stub import fails
+from tests.api.fake_models import HANGS, questions, results, solver
 from tests.support.cluster import classic_cases
+from tests.worker.models.stub import fails
 
 
 def report(api, gate, form):
@@ -65,9 +65,9 @@ def test_an_inconclusive_gate_is_red_and_gives_advice(fleet):
 
 
 @pytest.mark.parametrize("status", ["failed", "cancelled", "unfinished"])
-def test_a_gate_without_a_verdict_is_red(fleet, puppets, status):
-    candidate = puppets.agent(fails(401) if status == "failed" else HANGS)
-    spec = {"baseline": puppets.agent(solver()), "candidate": candidate, "cases": questions(2)}
+def test_a_gate_without_a_verdict_is_red(fleet, fake_models, status):
+    candidate = fake_models.agent(fails(401) if status == "failed" else HANGS)
+    spec = {"baseline": fake_models.agent(solver()), "candidate": candidate, "cases": questions(2)}
     gate = fleet.submit("/gates", spec)
     if status == "failed":
         fleet.ended(gate)

@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 import pytest
 
 from tests.api.checks import at_once, counts, refusal, sql
-from tests.api.puppets import HANGS, questions, solver, uses
-from tests.models.stub import fails
+from tests.api.fake_models import HANGS, questions, solver, uses
 from tests.support.cluster import CLASSIC_TASKS
 from tests.support.processes import wait_until
+from tests.worker.models.stub import fails
 
 READS, SUBMITS = uses(("inspect", {"target": "risk_note"})), uses(("submit", {}))
 
@@ -46,8 +46,8 @@ def test_an_estimate_stores_nothing(api, name):
     assert api.read("/runs", label=f"test={name}")["items"] == []
 
 
-def test_runs_are_filtered_and_paged(api, puppets, name):
-    good, bad = puppets.agent(solver()), puppets.agent(fails(401))
+def test_runs_are_filtered_and_paged(api, fake_models, name):
+    good, bad = fake_models.agent(solver()), fake_models.agent(fails(401))
     ids = [
         api.run(agent=agent, cases=questions(1), labels={"test": name, "try.n": n})["id"]
         for n, agent in enumerate([good, bad, good])
@@ -62,8 +62,8 @@ def test_runs_are_filtered_and_paged(api, puppets, name):
     assert listed("try.n=7") == []
 
 
-def test_episodes_are_filtered_and_paged(api, puppets):
-    agent = puppets.agent(solver("no", lambda n: n % 3 == 0))
+def test_episodes_are_filtered_and_paged(api, fake_models):
+    agent = fake_models.agent(solver("no", lambda n: n % 3 == 0))
     run = api.run(agent=agent, cases=questions(7), repeats=2)
 
     def listed(**filters):
@@ -80,8 +80,8 @@ def test_episodes_are_filtered_and_paged(api, puppets):
     assert "messages" not in api.read(f"/runs/{run['id']}/episodes")["items"][0]
 
 
-def test_a_key_makes_one_run_however_requests_race(api, puppets, name):
-    agent = puppets.agent(solver())
+def test_a_key_makes_one_run_however_requests_race(api, fake_models, name):
+    agent = fake_models.agent(solver())
     spec, headers = (
         {"agent": agent, "cases": questions(3), "labels": {"test": name}},
         {"Idempotency-Key": name},
@@ -91,7 +91,7 @@ def test_a_key_makes_one_run_however_requests_race(api, puppets, name):
     assert {response.status_code for response in responses} == {202}
     [run] = api.read("/runs", label=f"test={name}")["items"]
     assert {response.json()["id"] for response in responses} == {api.ended(run)["id"]}
-    assert len(puppets.requests(agent)) == 3
+    assert len(fake_models.requests(agent)) == 3
     assert "different request" in refusal(api.post("/runs", json=spec | {"repeats": 2}, headers=headers), 409)
 
 
@@ -101,11 +101,11 @@ def test_a_refused_request_leaves_its_key_free(fleet, name):
     assert fleet.post("/runs", json={"agent": "scripted/careful"}, headers=headers).status_code == 202
 
 
-def test_a_cancelled_run_goes_on_from_its_last_turn(api, puppets):
-    agent = puppets.agent([READS, HANGS])
+def test_a_cancelled_run_goes_on_from_its_last_turn(api, fake_models):
+    agent = fake_models.agent([READS, HANGS])
     run = api.submit("/runs", {"agent": agent, "cases": [{}, {}, {}], "limits": {"concurrency": 2}})
     path = f"/runs/{run['id']}"
-    wait_until(lambda: len(puppets.requests(agent)) == 4)
+    wait_until(lambda: len(fake_models.requests(agent)) == 4)
     waited = api.read(path, wait=0.2)
     assert (waited["status"], counts(waited)) == ("running", {"running": 2, "pending": 1})
     assert "cancel it first" in refusal(api.delete(path), 409)
@@ -115,15 +115,15 @@ def test_a_cancelled_run_goes_on_from_its_last_turn(api, puppets):
     assert (cancelled["status"], counts(cancelled)) == ("cancelled", {"cancelled": 3})
     assert api.submit(f"{path}/cancel") == cancelled
 
-    puppets.change(agent, [READS, SUBMITS])
+    fake_models.change(agent, [READS, SUBMITS])
     run = api.ended(api.submit(f"{path}/retry"))
     assert (run["status"], counts(run), run["usage"]["calls"]) == ("completed", {"scored": 3}, 6)
-    assert sum(len(request["messages"]) == 2 for request in puppets.requests(agent)) == 3
+    assert sum(len(request["messages"]) == 2 for request in fake_models.requests(agent)) == 3
     assert api.submit(f"{path}/cancel")["status"] == api.submit(f"{path}/retry")["status"] == "completed"
 
 
-def test_errors_stand_beside_the_mean_and_only_they_are_retried(api, puppets):
-    agent = puppets.agent(solver(fails(400, "bad luck"), lambda n: n % 2))
+def test_errors_stand_beside_the_mean_and_only_they_are_retried(api, fake_models):
+    agent = fake_models.agent(solver(fails(400, "bad luck"), lambda n: n % 2))
     run = api.run(agent=agent, cases=questions(10))
     assert (run["status"], counts(run)) == ("failed", {"scored": 5, "errored": 5})
     assert run["error"].startswith("5 of 10 episodes errored") and "bad luck" in run["error"]
@@ -132,26 +132,26 @@ def test_errors_stand_beside_the_mean_and_only_they_are_retried(api, puppets):
         assert [shown["scores"]["task"][field] for field in ("mean", "count", "missing")] == [1, 5, 5]
         assert list(shown["errors"].values()) == [5]
 
-    puppets.change(agent, solver())
+    fake_models.change(agent, solver())
     run = api.ended(api.submit(f"/runs/{run['id']}/retry"))
     assert (run["status"], run["error"], run["errors"]) == ("completed", None, {})
-    assert (run["scores"]["task"]["count"], len(puppets.requests(agent))) == (10, 15)
+    assert (run["scores"]["task"]["count"], len(fake_models.requests(agent))) == (10, 15)
 
 
-def test_summaries_treat_repeats_as_separate_samples(api, puppets):
+def test_summaries_treat_repeats_as_separate_samples(api, fake_models):
     samples = iter("00xxx")
-    agent = puppets.agent(lambda request: next(samples) if solver()(request) == "0" else "1")
+    agent = fake_models.agent(lambda request: next(samples) if solver()(request) == "0" else "1")
     flaky, steady = questions(2)
     run = api.run(agent=agent, cases=[flaky | {"tags": ["flaky"]}, steady], repeats=5)
-    assert len(puppets.requests(agent)) == 10
+    assert len(fake_models.requests(agent)) == 10
     task, tagged = run["scores"]["task"], run["by_tag"]["flaky"]["task"]
     assert (task["mean"], task["count"], tagged["mean"], run["stop_reasons"]) == (0.7, 10, 0.4, {"done": 10})
     assert task["lower"] < 0.3 and task["upper"] > 0.9
     assert (tagged["pass_at_k"]["2"], tagged["pass_hat_k"]["2"]) == pytest.approx((0.7, 0.1))
 
 
-def test_deleting_a_run_leaves_nothing_of_it(api, puppets):
-    run = api.run(agent=puppets.agent(solver()), cases=questions(2))
+def test_deleting_a_run_leaves_nothing_of_it(api, fake_models):
+    run = api.run(agent=fake_models.agent(solver()), cases=questions(2))
     episode, _ = api.items(f"/runs/{run['id']}/episodes")
     [row] = sql(api, f"SELECT suite_id FROM runs WHERE id = '{run['id']}'")
     assert api.delete(f"/runs/{run['id']}").status_code == 204

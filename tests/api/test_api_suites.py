@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.api.checks import at_once, refusal
-from tests.api.puppets import questions, solver
+from tests.api.fake_models import questions, solver
 from tests.support.programs import public_data
 
 DATA = Path(__file__).parents[1] / "data"
@@ -16,9 +16,9 @@ def upload(api, name, content, **options):
     return response.json()
 
 
-def test_a_run_keeps_the_version_that_it_played(api, puppets, name):
+def test_a_run_keeps_the_version_that_it_played(api, fake_models, name):
     api.submit("/suites", {"name": name, "cases": questions(2)})
-    first = api.run(agent=puppets.agent(solver()), suite=name)
+    first = api.run(agent=fake_models.agent(solver()), suite=name)
     assert upload(api, name, "Question;Expected\r\nSay [[7]];007\r\n".encode("utf-16"))["version"] == 2
     assert api.read(f"/runs/{first['id']}")["spec"]["suite"] == f"{name}@1"
     assert [s["case_count"] for s in api.items("/suites", name=name, limit=1)] == [1, 2]
@@ -96,7 +96,7 @@ def test_100_000_cases_import(fleet, name):
     assert (last["id"], last["target"]) == ("100000", "100000")
 
 
-def test_gsm8k_gives_the_published_counts(fleet, puppets, name):
+def test_gsm8k_gives_the_published_counts(fleet, fake_models, name):
     upload(fleet, name, public_data("gsm8k_test.jsonl").read_bytes())
     rows = map(json.loads, public_data("gsm8k_model_solutions.jsonl").read_bytes().splitlines())
     recorded = {row["question"].strip(): row for row in rows}
@@ -107,7 +107,7 @@ def test_gsm8k_gives_the_published_counts(fleet, puppets, name):
         "175b_verification": 742,
     }
     for model, right in published.items():
-        agent = puppets.agent(
+        agent = fake_models.agent(
             lambda request, model=model: recorded[request["messages"][-1]["content"].strip()][model][
                 "solution"
             ]

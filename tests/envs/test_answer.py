@@ -2,7 +2,7 @@ import pytest
 from pydantic import ValidationError
 
 from sluicegate.core.case import Case
-from sluicegate.core.environment import ANSWER, Action
+from sluicegate.core.episode.environment import ANSWER, Action
 from sluicegate.core.errors import InvalidInput
 from sluicegate.envs.answer import AnswerEnvironment, AnswerOptions
 

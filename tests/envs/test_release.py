@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 
 from sluicegate.core.case import Case
-from sluicegate.core.environment import Action
+from sluicegate.core.episode.environment import Action
 from sluicegate.core.errors import Conflict
 from sluicegate.envs.release import ReleaseEnvironment
 

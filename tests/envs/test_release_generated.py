@@ -10,7 +10,7 @@ from statistics import mean
 import pytest
 
 from sluicegate.core.case import Case
-from sluicegate.core.environment import Action
+from sluicegate.core.episode.environment import Action
 from sluicegate.envs.release import ReleaseEnvironment, ReleaseOptions
 from sluicegate.envs.release.generated import generate
 from sluicegate.envs.release.scripted import SCRIPTED_AGENTS

@@ -7,7 +7,7 @@ import yaml
 from pydantic import ValidationError
 
 from sluicegate.core.case import Case
-from sluicegate.core.environment import Action
+from sluicegate.core.episode.environment import Action
 from sluicegate.core.errors import InvalidInput
 from sluicegate.envs.release import ReleaseEnvironment, ReleaseOptions
 from sluicegate.envs.release.scripted import SCRIPTED_AGENTS

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sluicegate.core.matches import Extraction, match_answer
+from sluicegate.core.scoring.matching.matches import Extraction, match_answer
 from tests.files.helpers import FIELD, load, pairs, refusal, workbook
 
 CAPITALS = ["Canberra", "Ottawa", "Nairobi"]

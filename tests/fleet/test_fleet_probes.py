@@ -12,7 +12,7 @@ from sluicegate.settings import Settings
 from sluicegate.store.database import Database
 from sluicegate.store.schema import REVISION
 from sluicegate_worker import service
-from sluicegate_worker.probes import serving_probes
+from sluicegate_worker.runtime.probes import serving_probes
 from tests.fleet.rig import TURNS, frozen
 from tests.support.cluster import Api, Cluster, classic_cases
 from tests.support.processes import wait_until

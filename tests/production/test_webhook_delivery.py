@@ -13,8 +13,8 @@ from sluicegate.core.errors import InvalidInput
 from sluicegate.settings import Settings
 from sluicegate.store.ids import first_id_at
 from sluicegate.store.tables import DeliveryRow, now
-from sluicegate_api.webhooks.courier import KEPT, MOST_ATTEMPTS
 from sluicegate_api.webhooks.receivers import Receivers, check_callers_webhook
+from sluicegate_api.webhooks.sender import KEPT, MOST_ATTEMPTS
 from tests.production.helpers import INSTANT_GATE, WEBHOOK_SECRET, client, log_lines, sql
 from tests.production.recorder import Recorder
 from tests.support.cluster import SLUICEGATE

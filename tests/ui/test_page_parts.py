@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sluicegate.core.gate import compare, first_difference
 from sluicegate.resources import Transcript
 from sluicegate_api.ui import formats, plots
-from sluicegate_api.ui.moves import Difference, differences, moves_of, side_by_side
+from sluicegate_api.ui.steps import Difference, differences, shown_steps, side_by_side
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,9 @@ def moves(actions):
     rest = {"observation": None, "reward": 0, "done": False, "error": None}
     steps = [{"action": {"action_type": a[0], "x": a[1:]}, "turn": n, **rest} for n, a in enumerate(actions)]
     turns = [call] * len(actions)
-    return moves_of(Transcript(messages=[], first_observation=None, steps=steps, turns=turns, judgements=[]))
+    return shown_steps(
+        Transcript(messages=[], first_observation=None, steps=steps, turns=turns, judgements=[])
+    )
 
 
 def numbers(rows):

@@ -15,7 +15,7 @@ from sluicegate_api.problems import answer_errors_as_problems
 from sluicegate_api.routes import deployments, environments, episodes, gates, operations, runs, suites
 from sluicegate_api.ui import add_pages
 from sluicegate_api.urls import AllowedUrls
-from sluicegate_api.webhooks.courier import Courier
+from sluicegate_api.webhooks.sender import WebhookSender
 
 
 def create_app(backend: Backend, *, delivers_webhooks: bool = True) -> FastAPI:
@@ -24,7 +24,7 @@ def create_app(backend: Backend, *, delivers_webhooks: bool = True) -> FastAPI:
     A guest on a fleet's database must not deliver webhooks: it would use events up by its own config.
     """
     AllowedUrls(backend.settings)
-    delivering = Courier(backend).delivering if delivers_webhooks else contextlib.nullcontext
+    delivering = WebhookSender(backend).delivering if delivers_webhooks else contextlib.nullcontext
 
     @contextlib.asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:

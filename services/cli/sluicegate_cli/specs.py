@@ -7,8 +7,8 @@ from typing import Any
 
 from sluicegate.client import Client
 from sluicegate.core.errors import InvalidInput, unknown_name
+from sluicegate.core.gate.policy import Policy
 from sluicegate.core.gate.signals import TRAJECTORY, resolve_signals
-from sluicegate.core.policy import Policy
 from sluicegate.core.values import JsonObject
 from sluicegate.files.documents import read_document
 from sluicegate.specs.requests import GateSpec, RunSpec, Workload

@@ -13,12 +13,12 @@ from sluicegate.core.errors import Unavailable
 from sluicegate.store.schema import REVISION, stored_revision
 from sluicegate.store.writer import GroupWriter
 from sluicegate.telemetry.metrics import IN_FLIGHT
-from sluicegate_worker.assignments import Assignments
-from sluicegate_worker.attempt import Equipment
-from sluicegate_worker.leased_worker import LeasedWorker, cancel_all
+from sluicegate_worker.environments.sessions import Sessions
+from sluicegate_worker.episode.active_runs import ActiveRuns
+from sluicegate_worker.jobs.attempt import WorkerParts
+from sluicegate_worker.jobs.runner import JobRunner
 from sluicegate_worker.models.gateway import Models
-from sluicegate_worker.player import Player
-from sluicegate_worker.sessions.factory import Sessions
+from sluicegate_worker.runtime.leased_worker import LeasedWorker, cancel_all
 
 log = structlog.get_logger(__name__)
 
@@ -32,15 +32,15 @@ class WorkerService:
         database, queue = backend.database, backend.queue
         self._schema = backend.schema
         self._coordinator = backend.coordinator
-        self._equipment = Equipment(
+        self._parts = WorkerParts(
             database,
             GroupWriter(database, lambda: len(self._worker.slots)),
-            Assignments(database, queue, registry, config),
+            ActiveRuns(database, queue, registry, config),
             Models(settings, config, queue.redis),
             Sessions(settings, config, registry),
         )
         self._worker: LeasedWorker = LeasedWorker(
-            queue, Player(self._equipment).play, concurrency=concurrency, lease_seconds=settings.lease_seconds
+            queue, JobRunner(self._parts).play, concurrency=concurrency, lease_seconds=settings.lease_seconds
         )
         self._stopping = asyncio.Event()
         self._drain_seconds = settings.drain_seconds
@@ -71,8 +71,8 @@ class WorkerService:
             while await self._wait_for_schema():
                 await self._work()
         finally:
-            await self._equipment.sessions.close()
-            await self._equipment.models.close()
+            await self._parts.sessions.close()
+            await self._parts.models.close()
 
     async def _wait_for_schema(self) -> bool:
         while not self._stopping.is_set():
@@ -92,7 +92,7 @@ class WorkerService:
                     return
             # A database that is down or slow is no reason to hand anything back.
             with contextlib.suppress(Unavailable, TimeoutError):
-                async with asyncio.timeout(2), self._equipment.database.read() as session:
+                async with asyncio.timeout(2), self._parts.database.read() as session:
                     if await (await session.connection()).run_sync(stored_revision) != REVISION:
                         return
 
@@ -101,8 +101,8 @@ class WorkerService:
         worker.allow_pick_jobs = True
         loops: list[Coroutine[Any, Any, None]] = [
             worker.async_run(),
-            self._equipment.writer.run(),
-            self._equipment.assignments.watch(),
+            self._parts.writer.run(),
+            self._parts.active_runs.watch(),
             self._coordinator.run(worker.name),
         ]
         # If one of the loops fails, so does the process, and its leases go to a worker that is whole.

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from sluicegate.client.channels import AsyncChannel
 from sluicegate.client.connection import Connection, Model, segment
 from sluicegate.core.case import Case
-from sluicegate.core.policy import Verdict
+from sluicegate.core.gate.policy import Verdict
 from sluicegate.core.problems import invalid_input
 from sluicegate.files.options import ImportOptions
 from sluicegate.resources import (

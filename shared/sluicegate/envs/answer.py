@@ -9,12 +9,12 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from sluicegate.core.case import Case
-from sluicegate.core.choices import Choices, choices_in
-from sluicegate.core.environment import Action, Environment, Transition
-from sluicegate.core.json_text import MISSING, as_text
-from sluicegate.core.matches import MATCH_VERSION, Extraction, Match, is_blank, match_answer
-from sluicegate.core.targets import check_targets, refuse_cases
-from sluicegate.core.templates import field_value, render, template_fields
+from sluicegate.core.episode.environment import Action, Environment, Transition
+from sluicegate.core.episode.templates import field_value, render, template_fields
+from sluicegate.core.scoring.matching.choices import Choices, choices_in
+from sluicegate.core.scoring.matching.matches import MATCH_VERSION, Extraction, Match, is_blank, match_answer
+from sluicegate.core.scoring.matching.targets import check_targets, refuse_cases
+from sluicegate.core.text.json_text import MISSING, as_text
 from sluicegate.core.values import Message
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import field_validator
 
 from sluicegate.core.case import Case
-from sluicegate.core.environment import Environment
+from sluicegate.core.episode.environment import Environment
 from sluicegate.core.errors import EpisodeError, unknown_name
 from sluicegate.core.urls import split_url
 from sluicegate.core.values import JsonObject, Spec

@@ -8,8 +8,8 @@ from pydantic import ValidationError
 
 from sluicegate.core.case import Case
 from sluicegate.core.errors import InvalidInput
-from sluicegate.core.list_text import spelled_list
 from sluicegate.core.problems import invalid_input
+from sluicegate.core.text.list_text import spelled_list
 from sluicegate.core.values import JsonObject
 from sluicegate.files import columns as known
 from sluicegate.files import langfuse, promptfoo

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from sluicegate.core.errors import InvalidInput
-from sluicegate.core.json_text import MISSING, parse_path, value_at
+from sluicegate.core.text.json_text import MISSING, parse_path, value_at
 from sluicegate.files import columns as known
 from sluicegate.files.columns import find_column, plain
 from sluicegate.files.json_text import json_or_text

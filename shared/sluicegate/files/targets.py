@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from sluicegate.core.case import Case
-from sluicegate.core.list_text import spelled_list
+from sluicegate.core.text.list_text import spelled_list
 from sluicegate.files.columns import plain
 from sluicegate.files.json_text import checked
 from sluicegate.files.records import Records

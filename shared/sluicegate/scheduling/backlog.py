@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from sqlmodel import col, select
 
-from sluicegate.core.policy import Policy
+from sluicegate.core.gate.policy import Policy
 from sluicegate.scheduling.gate_reader import pairs_ahead
 from sluicegate.store.database import Session
 from sluicegate.store.tables import ACTIVE, GateRow, RunRow

@@ -8,9 +8,9 @@ import structlog
 
 from sluicegate.core.errors import Unavailable
 from sluicegate.queue import Queue
-from sluicegate.scheduling.feed import Feed, Progress
-from sluicegate.scheduling.gate_feed import GateFeed
-from sluicegate.scheduling.run_feed import RunFeed
+from sluicegate.scheduling.gate_scheduler import GateScheduler
+from sluicegate.scheduling.run_scheduler import RunScheduler
+from sluicegate.scheduling.scheduler import Progress, Scheduler
 from sluicegate.store.database import Database
 from sluicegate.store.ids import is_gate
 from sluicegate.store.lifecycle import active_lanes
@@ -32,15 +32,15 @@ class Coordinator:
         self._queue = queue
         self._orphan_seconds = orphan_seconds
         self._resumes = resumes
-        self._feeds: dict[str, Feed] = {}
+        self._schedulers: dict[str, Scheduler] = {}
         self._due: dict[str, bool] = {}
         self._next_sweep = 0.0
 
     async def start(self, lane_id: str) -> None:
         """Do for a new lane what can be done at once. What fails here, a later sweep makes up for."""
-        feed = self._new_feed(lane_id)
+        scheduler = self._new_scheduler(lane_id)
         try:
-            while await feed.advance(heal=False) is Progress.MORE:
+            while await scheduler.advance(requeue_lost=False) is Progress.MORE:
                 pass
             await self._queue.notify(lane_id)
         except Unavailable as error:
@@ -69,7 +69,7 @@ class Coordinator:
     async def _take_turn(self, owner: str) -> bool:
         term = await self._queue.lead(owner, _TERM_SECONDS)
         if term is None:
-            self._feeds.clear()
+            self._schedulers.clear()
             self._due.clear()
             return False
         is_new, changed = term
@@ -79,38 +79,40 @@ class Coordinator:
             await self._sweep()
         deadline = time.monotonic() + _TERM_SECONDS / 6
         for lane_id in list(self._due):
-            await self._advance(lane_id, heal=self._due.pop(lane_id))
+            await self._advance(lane_id, requeue_lost=self._due.pop(lane_id))
             if time.monotonic() > deadline:
                 break
         return True
 
     async def _sweep(self) -> None:
         self._next_sweep = 0.0
-        lane_ids = set(self._feeds)
+        lane_ids = set(self._schedulers)
         if self._resumes:
             async with self._database.read() as session:
                 lane_ids |= await active_lanes(session)
         self._due.update(dict.fromkeys(sorted(lane_ids), True))
         self._next_sweep = time.monotonic() + max(_SWEEP_SECONDS, _SWEEP_SECONDS_A_LANE * len(lane_ids))
 
-    async def _advance(self, lane_id: str, *, heal: bool) -> None:
-        feed = self._feeds.get(lane_id) or self._feeds.setdefault(lane_id, self._new_feed(lane_id))
+    async def _advance(self, lane_id: str, *, requeue_lost: bool) -> None:
+        scheduler = self._schedulers.get(lane_id) or self._schedulers.setdefault(
+            lane_id, self._new_scheduler(lane_id)
+        )
         try:
-            progress = await feed.advance(heal=heal)
+            progress = await scheduler.advance(requeue_lost=requeue_lost)
         except Unavailable:
             self._due[lane_id] = True
             raise
         except Exception:
             # One lane's fault must not stop the others. The next sweep starts it afresh.
             log.exception("can't advance", lane_id=lane_id)
-            self._feeds[lane_id] = self._new_feed(lane_id)
+            self._schedulers[lane_id] = self._new_scheduler(lane_id)
             return
         if progress is Progress.MORE:
-            self._due[lane_id] = heal
+            self._due[lane_id] = requeue_lost
         elif progress is Progress.ENDED:
-            del self._feeds[lane_id]
+            del self._schedulers[lane_id]
             await self._queue.drop(lane_id)
 
-    def _new_feed(self, lane_id: str) -> Feed:
-        kind = GateFeed if is_gate(lane_id) else RunFeed
+    def _new_scheduler(self, lane_id: str) -> Scheduler:
+        kind = GateScheduler if is_gate(lane_id) else RunScheduler
         return kind(lane_id, self._database, self._queue, self._orphan_seconds)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import get_args
 
 from sluicegate.core.gate import Pair
-from sluicegate.core.policy import Policy, Signal
+from sluicegate.core.gate.policy import Policy, Signal
 from sluicegate.core.values import JsonObject
 from sluicegate.resources import Change, CheckChange, EpisodeCost, Explanation, Savings
 from sluicegate.store.gates import check_changes, mean_scores

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.gate import Comparison, Pair
-from sluicegate.core.policy import Policy
+from sluicegate.core.gate.policy import Policy
 from sluicegate.core.values import JsonObject
 from sluicegate.scheduling.evidence import Evidence
 from sluicegate.store.database import Session

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Discriminator, Field, StringConstraints, T
 
 from sluicegate.core.case import Case
 from sluicegate.core.gate import CaseResult
-from sluicegate.core.policy import Policy
+from sluicegate.core.gate.policy import Policy
 from sluicegate.core.values import JsonObject, Name, Spec
 from sluicegate.files.limits import MAX_CASES
 from sluicegate.files.options import ImportReport

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, StringConstraints, ValidationError, model_validator
 
 from sluicegate.core.errors import unknown_name
-from sluicegate.core.matches import Extraction, Match
-from sluicegate.core.paths import split_names
-from sluicegate.core.rubrics import TRAJECTORY_RUBRIC, Rubric, RubricOrName
+from sluicegate.core.scoring.matching.matches import Extraction, Match
+from sluicegate.core.scoring.paths import split_names
+from sluicegate.core.scoring.rubrics import TRAJECTORY_RUBRIC, Rubric, RubricOrName
 from sluicegate.core.values import JsonObject, Name, Spec
 from sluicegate.specs.agent import AgentOrModel
 

@@ -7,9 +7,9 @@ from pydantic import BaseModel, Field
 from sqlmodel import col, select
 
 from sluicegate.core.case import Case
+from sluicegate.core.episode.trajectory import Step, StopReason
 from sluicegate.core.errors import InvalidInput, NotFound, unknown_name
-from sluicegate.core.metrics import TRAJECTORY, trajectory_caveat
-from sluicegate.core.trajectory import Step, StopReason
+from sluicegate.core.scoring.metrics import TRAJECTORY, trajectory_caveat
 from sluicegate.core.values import JsonObject
 from sluicegate.resources import Episode, EpisodeStatus, EpisodeStep, EpisodeSummary, Page, Transcript
 from sluicegate.store.database import Database, Session, among

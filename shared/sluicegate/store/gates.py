@@ -7,7 +7,7 @@ from sqlalchemy import tuple_
 from sqlmodel import col, select
 
 from sluicegate.core.gate import first_difference
-from sluicegate.core.metrics import trajectory_caveat
+from sluicegate.core.scoring.metrics import trajectory_caveat
 from sluicegate.core.values import JsonObject
 from sluicegate.resources import Change, EarlierGate, Gate, GateCase, Page
 from sluicegate.store.database import Session

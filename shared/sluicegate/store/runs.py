@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from sqlalchemy import update
 from sqlmodel import col, select
 
-from sluicegate.core.metrics import trajectory_caveat
-from sluicegate.core.summary import summarize
+from sluicegate.core.scoring.metrics import trajectory_caveat
+from sluicegate.core.scoring.summary import summarize
 from sluicegate.core.values import JsonObject
 from sluicegate.resources import Page, Run
 from sluicegate.store.bulk import insert_rows

@@ -12,8 +12,8 @@ from typing import Any, Literal
 import orjson
 from sqlalchemy import null, select
 
-from sluicegate.core.environment import Action
-from sluicegate.core.trajectory import Step
+from sluicegate.core.episode.environment import Action
+from sluicegate.core.episode.trajectory import Step
 from sluicegate.core.values import JsonObject, Message
 from sluicegate.store.database import Session, among
 from sluicegate.store.tables import TurnRow, table_of
@@ -79,7 +79,7 @@ class Play:
             self.outcome = turn
             if (reward := turn.detail("last_reward")) is not None:  # The answer was matched again.
                 last = self.replies[-1]
-                *earlier, answer = last.steps or ()
+                *earlier, answer = last.steps or []
                 self.replies[-1] = replace(last, steps=[*earlier, answer | {"reward": reward}])
         elif turn.kind == "judge":
             self.judgements.append(turn)

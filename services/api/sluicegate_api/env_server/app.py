@@ -9,12 +9,12 @@ from fastapi import APIRouter, Body, FastAPI, Request, WebSocket, WebSocketDisco
 from fastapi.responses import JSONResponse
 
 from sluicegate.core.case import with_ids
-from sluicegate.core.environment import Environment
+from sluicegate.core.episode.environment import Environment
 from sluicegate.core.errors import InvalidInput, unknown_name
 from sluicegate.core.values import JsonObject, Spec, clean_json
-from sluicegate_api.env_server.player import Offer, ProtocolError
+from sluicegate_api.env_server.connections import Ask, Connections
+from sluicegate_api.env_server.episodes import ProtocolError, ServedEnvironment
 from sluicegate_api.env_server.schemas import schemas
-from sluicegate_api.env_server.seats import Seat, Seats
 
 _PROTOCOL_VERSION = "1.0.0"
 """`openenv validate` takes the OpenAPI document's version for the protocol's."""
@@ -31,15 +31,15 @@ def create_env_app(
     if capacity < 1:
         raise InvalidInput("must be at least 1", field="capacity")
     own_cases = {case.id: case for case in with_ids(environment.cases(options))}
-    offer = Offer(environment, options, default_params, own_cases)
+    served = ServedEnvironment(environment, options, default_params, own_cases)
     if default_params:
-        offer.case({})  # A wrong default fails now, not at each reset.
-    seats = Seats(offer, capacity)
+        served.case({})  # A wrong default fails now, not at each reset.
+    connections = Connections(served, capacity)
 
     # No /docs, whose page loads scripts from a third party.
     app = FastAPI(title=environment.name, version=_PROTOCOL_VERSION, docs_url=None, redoc_url=None)
     app.include_router(_description_routes(environment))
-    app.include_router(_one_shot_routes(seats))
+    app.include_router(_one_shot_routes(connections))
 
     @app.exception_handler(ProtocolError)
     async def protocol_error(_: Request, error: ProtocolError) -> JSONResponse:
@@ -48,7 +48,7 @@ def create_env_app(
     @app.websocket("/ws")
     async def play(socket: WebSocket) -> None:
         with suppress(WebSocketDisconnect):
-            await _serve_connection(socket, seats)
+            await _serve_connection(socket, connections)
 
     return app
 
@@ -80,31 +80,31 @@ def _description_routes(environment: type[Environment]) -> APIRouter:
     return router
 
 
-def _one_shot_routes(seats: Seats) -> APIRouter:
+def _one_shot_routes(connections: Connections) -> APIRouter:
     """As in OpenEnv's own server, each of these requests gets a fresh environment."""
     router = APIRouter()
 
     @router.post("/reset")
     async def reset(params: Annotated[JsonObject | None, Body()] = None) -> JsonObject:
-        async with seats.take() as seat:
-            return await seat("reset", clean_json(params or {}))
+        async with connections.take() as ask:
+            return await ask("reset", clean_json(params or {}))
 
     @router.post("/step")
     async def step(action: Annotated[JsonObject, Body(embed=True)]) -> JsonObject:
-        async with seats.take() as seat:
-            await seat("reset", {})
-            return await seat("step", clean_json(action))
+        async with connections.take() as ask:
+            await ask("reset", {})
+            return await ask("step", clean_json(action))
 
     @router.get("/state")
     async def state() -> JsonObject:
-        async with seats.take() as seat:
-            await seat("reset", {})
-            return await seat("state", {})
+        async with connections.take() as ask:
+            await ask("reset", {})
+            return await ask("state", {})
 
     return router
 
 
-async def _serve_connection(socket: WebSocket, seats: Seats) -> None:
+async def _serve_connection(socket: WebSocket, connections: Connections) -> None:
     # Browsers let any site open a WebSocket to localhost, and say which site in Origin.
     origin = socket.headers.get("origin")
     if origin is not None and origin.partition("://")[2] != socket.headers.get("host"):
@@ -112,12 +112,12 @@ async def _serve_connection(socket: WebSocket, seats: Seats) -> None:
         return
     await socket.accept()
     try:
-        async with seats.take() as seat:
-            while reply := await _next_reply(socket, seat):
+        async with connections.take() as ask:
+            while reply := await _next_reply(socket, ask):
                 await _send(socket, reply)
     except ProtocolError as full:
         await _send(socket, {"type": "error", "data": full.data})
-    # Only now, so that a client that sees the close can count on the seat being free.
+    # Only now, so that a client that sees the close can count on its place being free.
     with suppress(RuntimeError):
         await socket.close()
 
@@ -129,7 +129,7 @@ async def _send(socket: WebSocket, message: JsonObject) -> None:
         raise WebSocketDisconnect from None
 
 
-async def _next_reply(socket: WebSocket, seat: Seat) -> JsonObject | None:
+async def _next_reply(socket: WebSocket, ask: Ask) -> JsonObject | None:
     frame = await socket.receive()
     if frame["type"] == "websocket.disconnect":
         raise WebSocketDisconnect
@@ -145,7 +145,7 @@ async def _next_reply(socket: WebSocket, seat: Seat) -> JsonObject | None:
             raise ProtocolError("VALIDATION_ERROR", "data must be a JSON object")
         if kind == "mcp":
             return {"type": "mcp", "data": _mcp_reply(data)}
-        return {"type": _REPLY_TYPES[kind], "data": await seat(kind, data)}
+        return {"type": _REPLY_TYPES[kind], "data": await ask(kind, data)}
     except ProtocolError as error:
         return {"type": "error", "data": error.data}
 

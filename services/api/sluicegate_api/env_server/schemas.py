@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sluicegate.core.environment import ANSWER, ActionSpec, Environment
+from sluicegate.core.episode.environment import ANSWER, ActionSpec, Environment
 from sluicegate.core.values import JsonObject
 from sluicegate.envs.openenv import CAN_STOP
 

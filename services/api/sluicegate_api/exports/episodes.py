@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 import orjson
 
 from sluicegate.backend import Backend
-from sluicegate.core.environment import as_tool
+from sluicegate.core.episode.environment import as_tool
 from sluicegate.core.values import JsonObject, Message
 from sluicegate.files.exported import EXPORT_COLUMNS, defuse
 from sluicegate.resources import Episode

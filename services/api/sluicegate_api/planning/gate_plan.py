@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from sluicegate.backend import Backend
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.gate import case_order, reach_warning
+from sluicegate.core.gate.policy import Policy
 from sluicegate.core.gate.results import policy_for_results
 from sluicegate.core.gate.signals import direction_warnings, resolve_signals, signals_of
-from sluicegate.core.policy import Policy
 from sluicegate.core.values import JsonObject
 from sluicegate.specs.requests import GateSpec, RunSpec, Workload
 from sluicegate_api.planning.old_matches import plan_rematch

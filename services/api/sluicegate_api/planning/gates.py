@@ -103,7 +103,7 @@ async def _store_runs(
     session: Session, planned: GatePlan, gate_id: str, traceparent: str, by: str | None
 ) -> list[str | None]:
     """Each side's run id. A side that has yet to play gets a new run, in the gate's order."""
-    plan, run_ids = planned.plan, []
+    plan, run_ids = planned.plan, list[str | None]()
     suite_id = await plan.case_set.stored(session) if plan else ""
     for side in planned.sides:
         run = side.run

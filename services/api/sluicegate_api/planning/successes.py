@@ -2,9 +2,9 @@
 
 from sluicegate.backend import Backend
 from sluicegate.core.case import Case
-from sluicegate.core.environment import ANSWER
+from sluicegate.core.episode.environment import ANSWER
 from sluicegate.core.errors import InvalidInput, NotFound
-from sluicegate.core.paths import REFERENCE_PATH
+from sluicegate.core.scoring.paths import REFERENCE_PATH
 from sluicegate.resources import Episode
 from sluicegate.store.episodes import EpisodeFilter, episodes_in_full
 from sluicegate.store.lifecycle import fetch

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from sluicegate.backend import Backend
 from sluicegate.core.case import Case, with_ids
-from sluicegate.core.environment import Environment
+from sluicegate.core.episode.environment import Environment
 from sluicegate.core.errors import InvalidInput, NotFound
 from sluicegate.core.problems import invalid_input
 from sluicegate.core.values import JsonObject, Spec, clean_json

@@ -64,7 +64,7 @@ async def roll_back_deployment(
 
 @router.post("/gates/{gate_id}/apply")
 async def apply_gate(gate_id: GateId, backend: ReadyBackend, caller: Caller) -> Applied:
-    """Move the baseline's deployment to the candidate, if that was approved. 409 if it has moved."""
+    """ShownStep the baseline's deployment to the candidate, if that was approved. 409 if it has moved."""
     name = await write_once(
         backend.database, None, lambda session: deployments.apply_gate(session, gate_id, caller)
     )

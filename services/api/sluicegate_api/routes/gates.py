@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 from fastapi import Body, Query, Response
 
 from sluicegate.backend import Backend
-from sluicegate.core.policy import Verdict
+from sluicegate.core.gate.policy import Verdict
 from sluicegate.resources import Change, Estimate, Gate, GateCase, Page
 from sluicegate.specs.requests import GateSpec, RetrySpec
 from sluicegate.store import gates, retention

@@ -16,8 +16,8 @@ from sluicegate_api.dependencies import Paging, ReadyBackend
 from sluicegate_api.routes.episodes import get_episode
 from sluicegate_api.routes.gates import GateCaseFilter, get_gate, list_gate_cases
 from sluicegate_api.routes.runs import get_run
-from sluicegate_api.ui.moves import differences, moves_of, side_by_side
 from sluicegate_api.ui.rendering import ROWS, page_router, query_of, render
+from sluicegate_api.ui.steps import differences, shown_steps, side_by_side
 
 router = page_router()
 
@@ -75,7 +75,7 @@ async def pair_page(gate_id: str, request: Request, backend: ReadyBackend) -> Re
     case = found.items[0]
     after = GateCaseFilter(change=case.change, cursor=str(case.position), limit=1)
     episodes = await _episodes_of(case, backend)
-    shared, rest = side_by_side(*(moves_of(episode) if episode else [] for episode in episodes))
+    shared, rest = side_by_side(*(shown_steps(episode) if episode else [] for episode in episodes))
     end = query.cursor + ROWS
     return render(
         request,

@@ -4,8 +4,8 @@ from fastapi import Request, Response
 
 from sluicegate_api.dependencies import Paging, ReadyBackend, SubmittedFilter
 from sluicegate_api.routes import deployments, gates, runs, suites
-from sluicegate_api.ui.moves import differences
 from sluicegate_api.ui.rendering import ROWS, page_router, query_of, render
+from sluicegate_api.ui.steps import differences
 
 router = page_router()
 

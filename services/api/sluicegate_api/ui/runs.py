@@ -5,15 +5,15 @@ from typing import Literal
 from fastapi import Request, Response
 from pydantic import BaseModel, Field
 
+from sluicegate.core.episode.trajectory import StopReason
 from sluicegate.core.errors import NotFound
-from sluicegate.core.trajectory import StopReason
 from sluicegate.resources import Transcript
 from sluicegate.store.clock import time_at
 from sluicegate_api.dependencies import ReadyBackend
 from sluicegate_api.routes.episodes import EpisodeQuery, get_episode, list_episodes
 from sluicegate_api.routes.runs import get_run
-from sluicegate_api.ui.moves import moves_of
 from sluicegate_api.ui.rendering import ROWS, page_router, query_of, render
+from sluicegate_api.ui.steps import shown_steps
 
 router = page_router()
 
@@ -43,7 +43,7 @@ async def episode_page(episode_id: str, request: Request, backend: ReadyBackend)
         if query.abandoned > len(episode.abandoned):
             raise NotFound(f"episode {episode_id} has no abandoned play {query.abandoned}")
         transcript = episode.abandoned[query.abandoned - 1]
-    items = moves_of(transcript) if query.view == "steps" else transcript.messages
+    items = shown_steps(transcript) if query.view == "steps" else transcript.messages
     end = query.cursor + ROWS
     return render(
         request,

@@ -5,10 +5,10 @@ from typer import Argument, Typer
 
 from sluicegate.core.errors import InvalidInput, SluicegateError
 from sluicegate_cli import flags
+from sluicegate_cli.after_verdict import ModelFile
 from sluicegate_cli.commands.run import Spec
 from sluicegate_cli.options import Json, Limit, flag, with_groups
 from sluicegate_cli.session import connect
-from sluicegate_cli.shipping import ModelFile
 from sluicegate_cli.specs import Draft
 from sluicegate_cli.terminal import Screen, err, out, print_json
 from sluicegate_cli.views import words

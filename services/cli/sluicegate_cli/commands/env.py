@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import ValidationError
 from typer import Argument, Option, Typer
 
-from sluicegate.core.environment import Environment
+from sluicegate.core.episode.environment import Environment
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.problems import invalid_input
 from sluicegate.core.values import JsonObject, Spec
@@ -107,7 +107,7 @@ def play(
     case_id: Annotated[str | None, Option(metavar="ID", help="One of the environment's own cases.")] = None,
 ) -> None:
     """Play one episode yourself, as an agent would see it."""
-    from sluicegate_cli.playing import play_episode
+    from sluicegate_cli.manual_play import play_episode
 
     environment, options, params = choice.load()
     if choice.name in ("answer", "openenv"):

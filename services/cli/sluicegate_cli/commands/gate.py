@@ -4,12 +4,12 @@ from typing import Annotated
 from sluicegate.core.values import JsonObject
 from sluicegate.resources import Gate
 from sluicegate_cli import flags
+from sluicegate_cli.after_verdict import AfterVerdict, ModelFile
 from sluicegate_cli.commands.run import Spec
 from sluicegate_cli.exits import Exit
 from sluicegate_cli.following import Warnings, close_progress, follow_gate, mention_unfinished
 from sluicegate_cli.options import flag, with_groups
 from sluicegate_cli.session import Session, connect
-from sluicegate_cli.shipping import Aftermath, ModelFile
 from sluicegate_cli.specs import Draft
 from sluicegate_cli.terminal import err, out, print_json
 from sluicegate_cli.views.words import show_estimate
@@ -36,7 +36,7 @@ def gate(
     labels: flags.Labels = None,
     dry_run: flags.DryRun = False,
     as_json: flags.JsonResult = False,
-    aftermath: Aftermath,
+    after_verdict: AfterVerdict,
     model_file: ModelFile,
     reading: flags.FileFlags,
 ) -> Exit:
@@ -50,7 +50,7 @@ def gate(
     draft = Draft.read(spec)
     body = draft.body
     draft.set_sides({"baseline": (baseline, baseline_url), "candidate": (candidate, candidate_url)}, agent)
-    aftermath.check(
+    after_verdict.check(
         model_file,
         from_deployment=_has(body["baseline"], "deployment"),
         names_an_agent=not _has(body["candidate"], "results"),
@@ -65,7 +65,7 @@ def gate(
         if not dry_run:
             mention_unfinished(session)
             ended = decide(session, body, lambda: session.client.create_gate(body), warn, as_json=as_json)
-            return aftermath.conclude(session, ended, model_file, as_json=as_json)
+            return after_verdict.conclude(session, ended, model_file, as_json=as_json)
     if as_json:
         print_json(estimate.model_dump(mode="json"))
     else:

@@ -3,16 +3,16 @@ from typing import Annotated, Literal
 from typer import Argument, Option, Typer
 
 from sluicegate.core.errors import Conflict
-from sluicegate.core.policy import Verdict
+from sluicegate.core.gate.policy import Verdict
 from sluicegate.resources import Change, Gate, Status
 from sluicegate_cli import flags
+from sluicegate_cli.after_verdict import AfterVerdict, ModelFile, apply_gate
 from sluicegate_cli.commands.gate import decide
 from sluicegate_cli.exits import Exit, exit_for_gate
 from sluicegate_cli.following import Warnings
 from sluicegate_cli.options import Json, LabelFilter, Limit, Output, text_pairs, with_groups
 from sluicegate_cli.saving import save
 from sluicegate_cli.session import connect
-from sluicegate_cli.shipping import Aftermath, ModelFile, apply_gate
 from sluicegate_cli.terminal import err, out, print_json
 from sluicegate_cli.views import words
 from sluicegate_cli.views.gates import CASE_HEADER, GATE_HEADER, case_row, gate_row, show_gate, show_gate_page
@@ -78,7 +78,7 @@ def retry(
     gate_id: GateId,
     *,
     limits: flags.LimitFlags,
-    aftermath: Aftermath,
+    after_verdict: AfterVerdict,
     model_file: ModelFile,
     as_json: flags.JsonResult = False,
 ) -> Exit:
@@ -86,7 +86,7 @@ def retry(
     with connect() as session:
         client = session.client
         gate = client.get_gate(gate_id)
-        _check(gate, aftermath, model_file)
+        _check(gate, after_verdict, model_file)
         spec = gate.spec if not gate.ended else {}
         ended = decide(
             session,
@@ -95,7 +95,7 @@ def retry(
             Warnings(),
             as_json=as_json,
         )
-        return aftermath.conclude(session, ended, model_file, as_json=as_json)
+        return after_verdict.conclude(session, ended, model_file, as_json=as_json)
 
 
 @app.command()
@@ -108,7 +108,7 @@ def apply(gate_id: GateId, *, model_file: ModelFile, as_json: Json = False) -> E
         moves = gate.deployment is not None or model_file.write is None
         if moves and gate.deployment is None:
             raise Conflict(f"gate {gate.id} has no deployment as its baseline; to ship it, use --write FILE")
-        _check(gate, Aftermath(apply=moves), model_file)
+        _check(gate, AfterVerdict(apply=moves), model_file)
         if not gate.ended:
             raise Conflict(f"gate {gate.id} has no verdict yet")
         code = exit_for_gate(gate)
@@ -148,6 +148,6 @@ def delete(gate_ids: Annotated[list[str], Argument(metavar="GATE...")]) -> None:
             out.line(f"Deleted gate {gate_id}.")
 
 
-def _check(gate: Gate, aftermath: Aftermath, model_file: ModelFile) -> None:
+def _check(gate: Gate, after_verdict: AfterVerdict, model_file: ModelFile) -> None:
     has_agent = gate.candidate_agent is not None
-    aftermath.check(model_file, from_deployment=gate.deployment is not None, names_an_agent=has_agent)
+    after_verdict.check(model_file, from_deployment=gate.deployment is not None, names_an_agent=has_agent)

@@ -46,7 +46,7 @@ async def run_app(settings: Settings, app: FastAPI, host: str, port: int) -> Non
 
 
 async def run_worker(settings: Settings, concurrency: int, host: str, port: int | None) -> None:
-    from sluicegate_worker.probes import serving_probes
+    from sluicegate_worker.runtime.probes import serving_probes
     from sluicegate_worker.service import WorkerService
 
     configure_logs(settings.log_level)

@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sluicegate.core.environment import ANSWER
+from sluicegate.core.episode.environment import ANSWER
 from sluicegate.resources import Episode, EpisodeStep, EpisodeSummary
 from sluicegate_cli.session import Session
 from sluicegate_cli.terminal import Part, out

@@ -1,7 +1,7 @@
 from contextlib import suppress
 
 from sluicegate.core.errors import NotFound
-from sluicegate.core.summary import ScoreSummary
+from sluicegate.core.scoring.summary import ScoreSummary
 from sluicegate.resources import Counts, Gate, Run, Submitted
 from sluicegate_cli.session import Session, command
 from sluicegate_cli.terminal import Part, out

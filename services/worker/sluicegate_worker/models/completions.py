@@ -7,8 +7,8 @@ from typing import Any
 
 import orjson
 
-from sluicegate.core.replies import UnreadableReply, read_arguments, split_reasoning
-from sluicegate.core.trajectory import StopReason
+from sluicegate.core.episode.trajectory import StopReason
+from sluicegate.core.text.replies import UnreadableReply, read_arguments, split_reasoning
 from sluicegate.core.values import JsonObject, Message, clean_text
 from sluicegate_worker.models.finishes import Finish, finish_of
 from sluicegate_worker.models.redaction import Redactor

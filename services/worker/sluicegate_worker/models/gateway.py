@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from redis.asyncio import Redis
 
 from sluicegate.config import Config, Endpoint
+from sluicegate.core.episode.trajectory import StopReason
 from sluicegate.core.errors import EpisodeError, InvalidInput, Unusable
-from sluicegate.core.replies import UnreadableReply
-from sluicegate.core.trajectory import StopReason
+from sluicegate.core.text.replies import UnreadableReply
 from sluicegate.core.values import clean_text
 from sluicegate.providers import Target, check_agent, scripted_name, stated_price, target_of
 from sluicegate.settings import Settings

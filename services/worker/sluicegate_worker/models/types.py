@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from sluicegate.core.trajectory import StopReason
+from sluicegate.core.episode.trajectory import StopReason
 from sluicegate.core.values import JsonObject, Message
 
 Occasion = Literal["first_turn", "later_turn", "judging"]

@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from sluicegate.core.episode.trajectory import Score, Trajectory
 from sluicegate.core.errors import EpisodeError
-from sluicegate.core.metrics import TRAJECTORY, trajectory_score
-from sluicegate.core.paths import check_path
-from sluicegate.core.rubrics import COMPOSITE_CRITERIA
-from sluicegate.core.trajectory import Score, Trajectory
+from sluicegate.core.scoring.metrics import TRAJECTORY, trajectory_score
+from sluicegate.core.scoring.paths import check_path
+from sluicegate.core.scoring.rubrics import COMPOSITE_CRITERIA
 from sluicegate.core.values import clean_text
 from sluicegate.specs.scorers import JudgeSpec, MatchSpec, PathSpec, PythonScorerSpec, ScorerSpec
 from sluicegate.telemetry.spans import scorer_span

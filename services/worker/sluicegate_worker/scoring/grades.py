@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from sluicegate.core.episode.trajectory import Score
 from sluicegate.core.errors import EpisodeError
-from sluicegate.core.replies import MAX_DEPTH, split_reasoning, written_objects
-from sluicegate.core.rubrics import Rubric
-from sluicegate.core.trajectory import Score
+from sluicegate.core.scoring.rubrics import Rubric
+from sluicegate.core.text.replies import MAX_DEPTH, split_reasoning, written_objects
 from sluicegate.core.values import JsonObject, clean_text
 
 _TRAILING_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[}\]])', re.DOTALL)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Protocol
 
+from sluicegate.core.episode.trajectory import Score, StopReason, Trajectory
 from sluicegate.core.errors import EpisodeError
-from sluicegate.core.rubrics import MOST_CALLS_PER_JUDGE
-from sluicegate.core.trajectory import Score, StopReason, Trajectory
+from sluicegate.core.scoring.rubrics import MOST_CALLS_PER_JUDGE
 from sluicegate.specs.agent import Agent
 from sluicegate.specs.scorers import JudgeSpec
 from sluicegate_worker.models.types import ChatRequest, Reply

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
 
-from sluicegate.core.matches import Extraction, Match, match_answer
-from sluicegate.core.trajectory import Score, StopReason, Trajectory
+from sluicegate.core.episode.trajectory import Score, StopReason, Trajectory
+from sluicegate.core.scoring.matching.matches import Extraction, Match, match_answer
 from sluicegate.core.values import Spec
 from sluicegate.envs.answer import AnswerOptions
 from sluicegate.specs.scorers import MatchSpec, ScorerSpec

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sluicegate.core.json_text import as_text
-from sluicegate.core.matches import is_blank
-from sluicegate.core.trajectory import Trajectory
+from sluicegate.core.episode.trajectory import Trajectory
+from sluicegate.core.scoring.matching.matches import is_blank
+from sluicegate.core.text.json_text import as_text
 
 _SHORTEST_CLIP = 200
 

@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from sluicegate.core.gate.decision import Decision
 from sluicegate.core.gate.explain import explain
 from sluicegate.core.gate.pairs import Pair
+from sluicegate.core.gate.policy import Policy, Verdict
 from sluicegate.core.gate.signals import TASK, planned_cases
 from sluicegate.core.gate.stops import StopCount
 from sluicegate.core.gate.tally import ROUNDING, Tally, read_score, require_range
 from sluicegate.core.gate.track import Track
-from sluicegate.core.policy import Policy, Verdict
 
 
 class Comparison:

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict
 
-from sluicegate.core.policy import Verdict
+from sluicegate.core.gate.policy import Verdict
 
 
 class _Record(BaseModel):

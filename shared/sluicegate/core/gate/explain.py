@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from sluicegate.core.gate.decision import AbnormalStops
+from sluicegate.core.gate.policy import Verdict
 from sluicegate.core.gate.reach import (
     BEYOND_REACH,
     cases_to_approve_equals,
@@ -15,7 +16,6 @@ from sluicegate.core.gate.rules import SequentialRule
 from sluicegate.core.gate.stops import describe_stops, list_stops, remedies
 from sluicegate.core.gate.tally import ROUNDING
 from sluicegate.core.gate.track import Finding, Track
-from sluicegate.core.policy import Verdict
 
 _RETRY = "retry the errored episodes"
 

@@ -7,8 +7,8 @@ from itertools import repeat
 from math import ceil, fsum, log1p
 
 from sluicegate.core.gate.betting import BettingTest, LowerBound
+from sluicegate.core.gate.policy import Policy, Signal
 from sluicegate.core.gate.signals import planned_cases
-from sluicegate.core.policy import Policy, Signal
 
 BEYOND_REACH = 1_000_000
 _EXACT_UP_TO = 2_000

@@ -10,10 +10,10 @@ from sluicegate.core.errors import InvalidInput
 from sluicegate.core.gate.comparison import Comparison
 from sluicegate.core.gate.decision import Decision
 from sluicegate.core.gate.pairs import Pair, case_order
+from sluicegate.core.gate.policy import Policy
 from sluicegate.core.gate.reach import count_cases
 from sluicegate.core.gate.signals import TASK, TRAJECTORY, resolve_signals, signals_of
 from sluicegate.core.gate.tally import require_range
-from sluicegate.core.policy import Policy
 from sluicegate.core.problems import invalid_input
 from sluicegate.core.values import Spec
 

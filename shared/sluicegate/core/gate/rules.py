@@ -8,8 +8,8 @@ from typing import Literal, TypeAlias
 
 from sluicegate.core.gate.betting import BettingTest
 from sluicegate.core.gate.decision import EvidencePoint
+from sluicegate.core.gate.policy import Signal
 from sluicegate.core.gate.tally import ROUNDING
-from sluicegate.core.policy import Signal
 
 Outcome: TypeAlias = Literal["approve", "block"] | None
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from sluicegate.core.errors import InvalidInput, unknown_name
-from sluicegate.core.policy import Policy, Signal
+from sluicegate.core.gate.policy import Policy, Signal
 
 TASK = "task"
 TRAJECTORY = "trajectory"

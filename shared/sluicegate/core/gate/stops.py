@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
+from sluicegate.core.episode.trajectory import StopReason
 from sluicegate.core.gate.decision import AbnormalStops, UnaffectedMeans
 from sluicegate.core.gate.pairs import Pair
+from sluicegate.core.gate.policy import Signal
 from sluicegate.core.gate.reach import count_cases
 from sluicegate.core.gate.tally import Tally, read_score, tidy
-from sluicegate.core.policy import Signal
-from sluicegate.core.trajectory import StopReason
 
 _WORDS_AND_REMEDY: dict[str, tuple[str, str]] = {
     StopReason.TRUNCATED: ("cut off", "raise params.max_tokens (--param max_tokens=N)"),

@@ -7,10 +7,10 @@ from enum import Enum, auto
 
 from sluicegate.core.gate.betting import LowerBound
 from sluicegate.core.gate.decision import SignalResult
+from sluicegate.core.gate.policy import Policy, Signal, Verdict
 from sluicegate.core.gate.rules import MinimumRule, SequentialRule, ThresholdRule
 from sluicegate.core.gate.stops import lacks_answer
 from sluicegate.core.gate.tally import Reading, Tally, tidy
-from sluicegate.core.policy import Policy, Signal, Verdict
 
 
 class Finding(Enum):

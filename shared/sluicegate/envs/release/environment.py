@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from sluicegate.core.case import Case
-from sluicegate.core.environment import Action, ActionSpec, Environment, Transition
+from sluicegate.core.episode.environment import Action, ActionSpec, Environment, Transition
 from sluicegate.core.errors import Conflict
 from sluicegate.core.values import JsonObject
 from sluicegate.envs.release.classic import CLASSIC_TASKS

@@ -2,7 +2,7 @@
 
 from math import fsum
 
-from sluicegate.core.environment import Action, Transition
+from sluicegate.core.episode.environment import Action, Transition
 from sluicegate.core.errors import Conflict, unknown_name
 from sluicegate.core.values import JsonObject
 from sluicegate.envs.release.task import CHANNEL, CHANNELS, Task, normalise

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 
-from sluicegate.core.environment import Action
+from sluicegate.core.episode.environment import Action
 from sluicegate.core.values import JsonObject
 from sluicegate.envs.release import reading
 

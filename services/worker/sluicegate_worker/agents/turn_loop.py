@@ -1,0 +1,155 @@
+"""Plays an episode to its outcome. Stored replies are replayed first, so none is paid for twice."""
+
+from collections.abc import Callable, Sequence
+
+from sluicegate.core.case import Case
+from sluicegate.core.episode.environment import as_tool
+from sluicegate.core.episode.trajectory import Step, StopReason
+from sluicegate.core.scoring.metrics import trajectory_metrics
+from sluicegate.core.values import JsonObject, Message
+from sluicegate.store.turns import Turn
+from sluicegate.telemetry.spans import action_span
+from sluicegate_worker.agents.dialogue import Dialogue, Requested
+from sluicegate_worker.environments.types import Opening, Session, SessionLost
+from sluicegate_worker.episode.active_runs import ActiveRun
+from sluicegate_worker.episode.episode import Calls
+from sluicegate_worker.episode.journal import Journal, reply_of, turn_of
+from sluicegate_worker.models.types import Reply
+from sluicegate_worker.runtime.slots import Slot
+
+_MOST_SESSIONS = 3
+_NOT_RUN = {"error": "Not run: the episode had ended."}
+
+
+class _Diverged(Exception):
+    """The environment didn't answer a stored action as it did the first time."""
+
+
+class TurnLoop:
+    def __init__(self, active: ActiveRun, case: Case, journal: Journal, calls: Calls, slot: Slot) -> None:
+        self._active = active
+        self._case = case
+        self._journal = journal
+        self._calls = calls
+        self._slot = slot
+        self._messages: list[Message] = []
+        self._steps: list[Step] = []
+        self.started_over = False
+        self.on_new_turn: Callable[[], None] = lambda: None
+
+    async def play(self, open_session: Callable[[], Session]) -> list[Step]:
+        """Leaves the outcome in the journal, and returns the steps that led to it."""
+        lost, resume = 0, True
+        while True:
+            session = open_session()
+            try:
+                await self._play(session, resume=resume)
+                return self._steps
+            except _Diverged:
+                resume = False
+            except SessionLost:
+                lost += 1
+                if lost == _MOST_SESSIONS:
+                    raise
+            finally:
+                self._slot.restarts_if_handed_back = False
+                await session.close()
+            await self._slot.wait(lost)
+
+    async def _play(self, session: Session, *, resume: bool) -> None:
+        opening = await session.reset(self._case)
+        dialogue = self._active.dialogue(opening)
+        self._messages, self._steps = dialogue.first_messages(opening.observation), []
+        stored = self._stored_replies(opening, resume=resume and session.replayable)
+        stop = StopReason.DONE if opening.done else None
+        for number in range(self._active.spec.limits.max_turns):
+            if stop is not None:
+                break
+            if number < len(stored):
+                stop = await self._replay(session, dialogue, stored[number])
+                continue
+            if number or self.started_over:
+                await self._journal.save()
+            reply = await self._calls.ask_agent(dialogue.request(self._messages, first=number == 0))
+            self._slot.restarts_if_handed_back = not session.replayable
+            stop = await self._take_turn(session, dialogue, reply, turn_of(reply))
+            self.on_new_turn()
+        scores = {**await session.scores(), **trajectory_metrics(self._steps, opening.actions, self._case)}
+        outcome = {"stop_reason": stop or StopReason.TURN_LIMIT, "scores": scores}
+        self._journal.add(Turn("outcome", [], details=outcome))
+        if dialogue.uses_tools and self._steps:
+            called = any(message["role"] == "tool" for message in self._messages)
+            self._journal.notes = {"with_tool_calls" if called else "without_tool_calls": 1}
+
+    def _stored_replies(self, opening: Opening, *, resume: bool) -> list[Turn]:
+        play = self._journal.play
+        if play is not None and play.opening.messages == self._messages and (resume or not play.replies):
+            return list(play.replies)
+        self.started_over = play is not None
+        details: JsonObject = {"has_actions": bool(opening.actions), "bare": opening.bare}
+        if (opening.bare or opening.served_tools) and self._active.spec.agent.actions == "tools":
+            details["tools"] = [as_tool(action) for action in opening.actions]  # Only the server knows them.
+        self._journal.add(Turn("opening", list(self._messages), details=details))
+        return []
+
+    async def _replay(self, session: Session, dialogue: Dialogue, stored: Turn) -> StopReason | None:
+        reply = reply_of(stored)
+        if stored.steps is None:
+            return await self._take_turn(session, dialogue, reply, turn_of(reply))
+        again = turn_of(reply)
+        stop = await self._carry_out(session, dialogue, reply, again)
+        if (again.messages, again.steps) != (stored.messages, stored.steps):
+            raise _Diverged
+        return stop
+
+    async def _take_turn(
+        self, session: Session, dialogue: Dialogue, reply: Reply, turn: Turn
+    ) -> StopReason | None:
+        try:
+            return await self._carry_out(session, dialogue, reply, turn)
+        finally:
+            # Also when the environment fails: the reply was paid for, and a retry can use it.
+            self._journal.add(turn)
+
+    async def _carry_out(
+        self, session: Session, dialogue: Dialogue, reply: Reply, turn: Turn
+    ) -> StopReason | None:
+        """Take the reply's steps, and complete `turn` with what came of them."""
+        requested = dialogue.requested_actions(reply)
+        steps = await _take_steps(session, requested)
+        results, stored = [], []
+        for asked, step in zip(requested, steps, strict=False):
+            stored.append(_stored_step(step))
+            if step.done and asked.call_id is None:
+                stored[-1]["observation"] = step.observation  # No model will read it, so it is no message.
+            else:
+                results.append(dialogue.result(asked, step.observation))
+        results += [dialogue.result(asked, _NOT_RUN) for asked in requested[len(steps) :]]
+        turn.messages, turn.steps = turn.messages + results, stored
+        self._messages += turn.messages
+        self._steps += steps
+        if not steps:
+            return reply.failure
+        return StopReason.DONE if steps[-1].done else None
+
+
+async def _take_steps(session: Session, requested: Sequence[Requested]) -> list[Step]:
+    steps = []
+    for asked in requested:
+        with action_span(asked.action.name[:100] or "(unreadable)") as span:
+            seen = await (session.reject(asked.problem) if asked.problem else session.step(asked.action))
+            span.acted(seen.reward, seen.error is not None)
+        steps.append(Step(asked.action, seen.observation, seen.reward, seen.done, seen.error))
+        if seen.done:
+            break
+    return steps
+
+
+def _stored_step(step: Step) -> JsonObject:
+    stored = {
+        "name": step.action.name,
+        "arguments": step.action.arguments,
+        "reward": step.reward,
+        "done": step.done,
+    }
+    return stored if step.error is None else stored | {"error": step.error}

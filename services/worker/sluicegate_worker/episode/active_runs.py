@@ -1,0 +1,183 @@
+"""What a worker knows about the runs whose episodes it holds, and how it learns that one has stopped."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
+
+import structlog
+from pydantic import ValidationError
+
+from sluicegate.config import Config
+from sluicegate.core.errors import InvalidInput, NotFound, Unavailable, Unusable
+from sluicegate.core.problems import invalid_input
+from sluicegate.providers import check_agent, provider_name
+from sluicegate.queue import Job, Queue
+from sluicegate.registry import Registry
+from sluicegate.score_versions import is_free_match, outdated_scores
+from sluicegate.scoring_plan import judge_agents
+from sluicegate.specs.requests import RunSpec, SpendingLimits
+from sluicegate.store.database import Database, Session
+from sluicegate.store.ids import is_gate
+from sluicegate.store.lanes import RunState, gate_state, run_states
+from sluicegate.store.lifecycle import fetch, halt_run
+from sluicegate.store.tables import ACTIVE, GateRow, RunRow
+from sluicegate.telemetry.spans import ONE_TRACE_EPISODES
+from sluicegate_worker.agents.dialogue import Dialogue
+from sluicegate_worker.environments.types import Opening
+from sluicegate_worker.episode.budget import Budget
+from sluicegate_worker.runtime.slots import Slot
+
+log = structlog.get_logger(__name__)
+
+Result = TypeVar("Result")
+
+_WATCH_SECONDS = 0.5
+_CANCEL_GRACE_SECONDS = 3.0
+"""How long the calls in flight of a cancelled run may take, so that most paid replies are kept."""
+
+
+async def once_available(action: Callable[[], Awaitable[Result]]) -> Result:
+    """Wait out a database that is down."""
+    while True:
+        with contextlib.suppress(Unavailable):
+            return await action()
+        await asyncio.sleep(0.5)
+
+
+async def _was_cancelled(session: Session, run: RunState) -> bool:
+    """On request, that is. A gate that decides or fails lets the calls in flight finish, for later use."""
+    if run.status != "cancelled":
+        return False
+    return not run.stopped_by_gate or (await gate_state(session, run.lane_id))[0] == "cancelled"
+
+
+class ActiveRun:
+    """A run, as played for one lane."""
+
+    def __init__(
+        self, run: RunRow, driver: RunRow | GateRow, database: Database, registry: Registry, config: Config
+    ) -> None:
+        self.run = run
+        self.spec = RunSpec.model_validate(run.spec)
+        self.options = registry.environment(run.environment).Options(**run.spec["environment"]["options"])
+        for agent in (self.spec.agent, *judge_agents(self.spec.scorers)):
+            check_agent(agent, config, field="agent")
+        self.provider = provider_name(self.spec.agent)
+        self._outdated = outdated_scores(run.score_sources, registry)
+        self.free_matches = {
+            name for name, source in run.score_sources.items() if is_free_match(name, source)
+        }
+        limits = SpendingLimits(**{name: driver.spec["limits"][name] for name in SpendingLimits.model_fields})
+        self.budget = Budget(database, driver.id, limits)
+        self.traceparent = driver.traceparent
+        self.has_own_traces = run.episode_count * (2 if driver is not run else 1) > ONE_TRACE_EPISODES
+        self.slots: set[Slot] = set()
+        self.stopped = False
+        self._dialogue: Dialogue | None = None
+
+    def require_same_versions(self, score_names: Iterable[str]) -> None:
+        """Raises `Unusable` if this worker would make one of these scores unlike the run's others."""
+        for name in filter(self._outdated.__contains__, score_names):
+            remedy = (
+                "retry it, which scores its stored replies again at no cost"
+                if name in self.free_matches
+                else "put that version back and retry, or start a new run"
+            )
+            raise Unusable(
+                f"its score {name!r} is by version {self.run.score_sources[name]['version']!r} and this "
+                f"worker has version {self._outdated[name]!r}, which can't be mixed in one run; {remedy}"
+            )
+
+    def dialogue(self, opening: Opening) -> Dialogue:
+        if self._dialogue is None or not self._dialogue.fits(opening):
+            self._dialogue = Dialogue(self.spec.agent, opening)
+        return self._dialogue
+
+
+class ActiveRuns:
+    def __init__(self, database: Database, queue: Queue, registry: Registry, config: Config) -> None:
+        self._database = database
+        self._queue = queue
+        self._registry = registry
+        self._config = config
+        self._current: dict[tuple[str, str], ActiveRun] = {}
+        self._loading = asyncio.Lock()
+        self._halting = asyncio.Lock()
+
+    async def of(self, job: Job) -> ActiveRun | None:
+        """`None` if the job's lane no longer plays its run."""
+        key = job.lane_id, job.run_id
+        if key not in self._current:
+            async with self._loading:
+                if key not in self._current:
+                    if (loaded := await once_available(lambda: self._load(job))) is None:
+                        return None
+                    self._current[key] = loaded
+        return self._current[key]
+
+    async def halt(self, active: ActiveRun, cause: str, *, culprit_id: str | None = None) -> None:
+        """Fail the run, and the gate that drives it."""
+        async with self._halting:
+            if not active.stopped:
+                await once_available(lambda: self._fail(active.run, cause, culprit_id))
+                self._stop(active, cancelled=False)
+
+    async def watch(self) -> None:
+        while True:
+            await asyncio.sleep(_WATCH_SECONDS)
+            if held := list(self._current.values()):
+                with contextlib.suppress(Unavailable):
+                    await self._check(held)
+
+    async def _check(self, held: list[ActiveRun]) -> None:
+        async with self._database.read() as session:
+            states = await run_states(session, {active.run.id for active in held})
+            spared = {state.id for state in states.values() if not await _was_cancelled(session, state)}
+        for active in held:
+            state = states.get(active.run.id)
+            if state is None or state.status not in ACTIVE or state.epoch != active.run.epoch:
+                self._stop(active, cancelled=active.run.id not in spared)
+            elif not active.slots:
+                self._forget(active)
+
+    def _stop(self, active: ActiveRun, *, cancelled: bool) -> None:
+        active.stopped = True
+        self._forget(active)
+        for slot in active.slots:
+            slot.interrupt()
+            if cancelled:
+                asyncio.get_running_loop().call_later(_CANCEL_GRACE_SECONDS, slot.abort)
+
+    def _forget(self, active: ActiveRun) -> None:
+        key = active.run.lane_id, active.run.id
+        if self._current.get(key) is active:
+            del self._current[key]
+
+    async def _load(self, job: Job) -> ActiveRun | None:
+        try:
+            async with self._database.read() as session:
+                run = await fetch(session, RunRow, job.run_id)
+                driver = await fetch(session, GateRow, job.lane_id) if is_gate(job.lane_id) else run
+        except NotFound:
+            return None
+        if run.status not in ACTIVE or run.lane_id != job.lane_id:
+            if driver.status not in ACTIVE:
+                await self._queue.drop(job.lane_id)
+            return None
+        try:
+            return ActiveRun(run, driver, self._database, self._registry, self._config)
+        except (InvalidInput, ValidationError) as error:
+            cause = invalid_input(error) if isinstance(error, ValidationError) else error
+            problem = f"a worker isn't set up as the API is: {cause}"
+        except Exception as error:
+            # No episode has begun, so no count of crashes would ever end the run.
+            log.exception("a run can't be played", run_id=run.id)
+            problem = f"unexpected {type(error).__name__}; see the worker's log"
+        await self._fail(run, problem, None)
+        return None
+
+    async def _fail(self, run: RunRow, cause: str, culprit_id: str | None) -> None:
+        with contextlib.suppress(NotFound):
+            async with self._database.write() as session:
+                await halt_run(session, run.id, "failed", cause, epoch=run.epoch, culprit_id=culprit_id)

@@ -1,0 +1,83 @@
+"""One attempt's writes to an episode's log."""
+
+from collections.abc import Sequence
+
+from sluicegate.core.episode.trajectory import StopReason
+from sluicegate.core.values import JsonObject
+from sluicegate.queue import Job
+from sluicegate.store.batch import Append, Ending, Standing
+from sluicegate.store.turns import Play, Turn, plays_of, usage_of
+from sluicegate.store.writer import GroupWriter
+from sluicegate_worker.models.types import Interrupted, Reply
+
+
+class Journal:
+    def __init__(self, writer: GroupWriter, job: Job, attempt: int, stored: Sequence[Turn]) -> None:
+        self.play: Play | None = next(reversed(plays_of(stored)), None)
+        self.usage = usage_of(stored)
+        self.notes: dict[str, float] = {}
+        self.clears_crashes = False
+        self._writer = writer
+        self._job = job
+        self._attempt = attempt
+        self._next_number = stored[-1].number + 1 if stored else 0
+        self._unsaved: list[Turn] = []
+
+    def add(self, turn: Turn) -> None:
+        """It is stored by the next `save` or `end`."""
+        turn.number, turn.attempt = self._next_number, self._attempt
+        self._next_number += 1
+        self._unsaved.append(turn)
+        if turn.latency_ms is not None:
+            self.usage.add_call(turn.input_tokens, turn.output_tokens, turn.cost_usd, turn.latency_ms)
+        if turn.kind == "opening" or self.play is None:
+            self.play = Play(turn)
+        else:
+            self.play.add(turn)
+
+    async def save(self) -> None:
+        """Returns once what was added is committed. Raises `Interrupted` if the episode may not go on."""
+        if self._unsaved and await self._write(None) != "running":
+            raise Interrupted
+
+    async def end(self, ending: Ending) -> Standing:
+        ending.usage = self.usage
+        return await self._write(ending)
+
+    async def _write(self, ending: Ending | None) -> Standing:
+        turns, self._unsaved = self._unsaved, []
+        notes = self.notes if ending else {}
+        job = self._job
+        return await self._writer.append(
+            Append(job.episode_id, job.lane_id, self._attempt, turns, ending, self.clears_crashes, notes)
+        )
+
+
+def turn_of(reply: Reply, *, scorer: str | None = None) -> Turn:
+    """A reply as it is stored: an agent's, or with `scorer` a judge's."""
+    given = {
+        "scorer": scorer,
+        "reasoning": reply.reasoning,
+        "failure": reply.failure,
+        "unreadable_calls": reply.unreadable_calls,
+        "unparsed": reply.unparsed,
+    }
+    details: JsonObject = {name: value for name, value in given.items() if value}
+    turn = Turn(
+        "judge" if scorer else "reply", [reply.message] if reply.message else [], details=details or None
+    )
+    if (spend := reply.spend) is not None:
+        turn.input_tokens, turn.output_tokens = spend.input_tokens, spend.output_tokens
+        turn.cost_usd, turn.latency_ms = spend.cost_usd, spend.latency_ms
+    return turn
+
+
+def reply_of(turn: Turn) -> Reply:
+    failure = turn.detail("failure")
+    return Reply(
+        message=next(iter(turn.messages), None),
+        reasoning=turn.detail("reasoning"),
+        failure=failure and StopReason(failure),
+        unreadable_calls=turn.detail("unreadable_calls") or {},
+        unparsed=turn.detail("unparsed"),
+    )

@@ -1,0 +1,1 @@
+"""From a job in the queue to an episode that has ended."""

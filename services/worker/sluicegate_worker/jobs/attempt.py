@@ -1,0 +1,174 @@
+"""One attempt at an episode: play it unless that is done, score it, and say how it ended."""
+
+import math
+from dataclasses import dataclass
+
+from sluicegate.core.case import Case
+from sluicegate.core.episode.trajectory import Step, StopReason, Trajectory
+from sluicegate.core.errors import Unusable
+from sluicegate.queue import Job
+from sluicegate.store.batch import Begun, Ending
+from sluicegate.store.database import Database
+from sluicegate.store.ids import is_gate
+from sluicegate.store.rescorings import SourceEpisode, source_episode
+from sluicegate.store.runs import PASSES_AS_TEXT
+from sluicegate.store.turns import Turn, read_turns
+from sluicegate.store.writer import GroupWriter
+from sluicegate.telemetry.spans import scorer_span
+from sluicegate_worker.agents.turn_loop import TurnLoop
+from sluicegate_worker.environments.sessions import Sessions
+from sluicegate_worker.environments.types import Session
+from sluicegate_worker.episode.active_runs import ActiveRun, ActiveRuns, once_available
+from sluicegate_worker.episode.episode import Calls
+from sluicegate_worker.episode.journal import Journal, reply_of
+from sluicegate_worker.models.gateway import Models
+from sluicegate_worker.runtime.slots import Slot
+from sluicegate_worker.scoring.episode import score_episode
+from sluicegate_worker.scoring.matching import near_misses
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerParts:
+    """What all of a worker's episodes share."""
+
+    database: Database
+    writer: GroupWriter
+    active_runs: ActiveRuns
+    models: Models
+    sessions: Sessions
+
+    async def stored_turns(self, episode_id: str) -> list[Turn]:
+        async def read() -> list[Turn]:
+            async with self.database.read() as session:
+                return (await read_turns(session, [episode_id]))[episode_id]
+
+        return await once_available(read)
+
+    async def source_of(self, episode_id: str, source_run_id: str) -> SourceEpisode | None:
+        async def read() -> SourceEpisode | None:
+            async with self.database.read() as session:
+                return await source_episode(session, episode_id, source_run_id)
+
+        return await once_available(read)
+
+
+class Attempt:
+    def __init__(
+        self,
+        parts: WorkerParts,
+        active: ActiveRun,
+        job: Job,
+        begun: Begun,
+        journal: Journal,
+        slot: Slot,
+    ) -> None:
+        self._parts = parts
+        self._active = active
+        self._job = job
+        self._journal = journal
+        self._slot = slot
+        self._case = Case.model_validate(begun.case)
+        self._kept_scores, self._kept_reasons = begun.kept_scores, begun.kept_reasons
+        self._calls = Calls(parts.models, parts.active_runs, active, slot, journal)
+        self.rollout = TurnLoop(active, self._case, journal, self._calls, slot)
+
+    async def finish(self) -> tuple[Ending, Unusable | None]:
+        """How it ended, and a judge's failure that must stop the whole run."""
+        run, scorers = self._active.run, self._active.spec.scorers
+        if run.source_run_id is not None:
+            await self._take_from_source(run.source_run_id)
+            if not (self._has_outcome or is_gate(self._job.lane_id)):
+                return Ending("cancelled"), None  # Whoever asks for a rescoring expects no call to its agent.
+        for name in self._active.free_matches:
+            self._kept_scores.pop(name, None)
+            self._kept_reasons.pop(name, None)
+        self._active.require_same_versions(s.name for s in scorers if s.name not in self._kept_scores)
+        trajectory = self._trajectory(await self._play())
+        if scorers:
+            await self._journal.save()
+        if "task" in trajectory.scores:
+            with scorer_span("task") as span:
+                span.scored(trajectory.scores["task"])
+        scoring = await score_episode(
+            trajectory,
+            scorers,
+            kept=self._kept_scores,
+            calls=self._calls,
+            run_python=self._parts.sessions.run_scorer,
+        )
+        error = "; ".join(f"scorer {name}: {failure}" for name, failure in scoring.failures.items())
+        ending = Ending(
+            status="errored" if error else "scored",
+            error=error or None,
+            stop_reason=str(trajectory.stop_reason),
+            scores=scoring.scores,
+            reasons=self._kept_reasons | scoring.reasons,
+            total_reward=round(math.fsum(step.reward for step in trajectory.steps), 10),
+        )
+        if not error:  # An errored episode ends again after its retry, and would count twice.
+            missed = await near_misses(trajectory, self._active.options, scorers, scoring.scores)
+            self._journal.notes |= {f"{PASSES_AS_TEXT}{name}": 1 for name in missed}
+        fatal = any(isinstance(failure, Unusable) for failure in scoring.failures.values())
+        return ending, Unusable(error) if fatal else None
+
+    @property
+    def _has_outcome(self) -> bool:
+        return self._journal.play is not None and self._journal.play.outcome is not None
+
+    async def _play(self) -> list[Step] | None:
+        """The steps, if they were played just now."""
+        if self._has_outcome and "task" not in self._active.free_matches:
+            return None
+        self._active.require_same_versions(["task"])
+        if self._has_outcome:
+            await self._match_again()
+            return None
+        return await self.rollout.play(self._open_session)
+
+    def _open_session(self) -> Session:
+        active = self._active
+        return self._parts.sessions.open(active.run.environment, active.options, self._slot)
+
+    async def _take_from_source(self, source_run_id: str) -> None:
+        """A rescoring gets its own copy of the trajectory, so that it outlives its source."""
+        # One that a gate made wasn't asked for, so it takes over every score that may cost something.
+        keeps_scores = self._active.run.gate_id is not None
+        source = await self._parts.source_of(self._job.episode_id, source_run_id)
+        if source is None:
+            return
+        if self._journal.play is None and (source.play.outcome or is_gate(self._job.lane_id)):
+            for turn in source.copied_turns(with_judges=keeps_scores):
+                self._journal.add(turn)
+        outcome = self._journal.play and self._journal.play.outcome
+        if keeps_scores and outcome and outcome.detail("copied"):
+            self._kept_scores = source.scores | self._kept_scores
+            self._kept_reasons = source.reasons | self._kept_reasons
+
+    async def _match_again(self) -> None:
+        """The stored outcome may be the work of an earlier matcher."""
+        play = self._journal.play
+        assert play is not None and play.outcome is not None
+        if not (steps := play.steps):
+            return
+        session = self._open_session()
+        try:
+            await session.reset(self._case)
+            reward = (await session.step(steps[-1].action)).reward
+            scores = dict(await session.scores())
+        finally:
+            await session.close()
+        if scores != play.outcome.detail("scores"):
+            details = {**(play.outcome.details or {}), "scores": scores, "last_reward": reward}
+            self._journal.add(Turn("outcome", [], details=details))
+
+    def _trajectory(self, steps: list[Step] | None) -> Trajectory:
+        play = self._journal.play
+        assert play is not None and play.outcome is not None
+        return Trajectory(
+            case=self._case,
+            messages=play.messages,
+            steps=play.steps if steps is None else steps,
+            answer=reply_of(play.replies[-1]).text if play.replies else "",
+            stop_reason=StopReason(play.outcome.detail("stop_reason")),
+            scores=play.outcome.detail("scores"),
+        )

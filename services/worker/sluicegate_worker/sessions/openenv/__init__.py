@@ -1,5 +1,0 @@
-"""Plays episodes on OpenEnv servers, speaking the protocol directly."""
-
-from sluicegate_worker.sessions.openenv.client import OpenEnvClient
-
-__all__ = ["OpenEnvClient"]

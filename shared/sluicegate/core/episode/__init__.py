@@ -1,0 +1,1 @@
+"""What an episode is made of: an environment, its actions, and the trajectory that comes of them."""

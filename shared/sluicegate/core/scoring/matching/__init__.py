@@ -1,0 +1,1 @@
+"""Whether an answer agrees with its target."""

@@ -1,0 +1,1 @@
+"""Reading and writing text: JSON and lists in it, replies, patterns."""

@@ -1,0 +1,74 @@
+"""What scheduling a run and a gate have in common.
+
+A scheduler remembers only how far it has got. A new one finds that out from SQL, and two at once do no harm.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
+
+from sluicegate.queue import Depth, Job, Queue
+from sluicegate.store.database import Database
+from sluicegate.store.lanes import RunState, episodes_with_status, lane_concurrency
+from sluicegate.store.lifecycle import mark_running, settle_run
+from sluicegate.store.tallies import Tally, fold_tally
+
+WINDOW = 1000
+"""The most episodes of one lane that wait in Redis."""
+_FOLD_FROM_ROWS = 20
+
+
+class Progress(Enum):
+    WAITING = auto()
+    MORE = auto()
+    """There is more to do right away, after the other lanes have had their turn."""
+    ENDED = auto()
+
+
+class Scheduler(ABC):
+    def __init__(self, lane_id: str, database: Database, queue: Queue, orphan_seconds: float) -> None:
+        """Running episodes that Redis has forgotten are left to their workers for `orphan_seconds`."""
+        self.lane_id = lane_id
+        self._database = database
+        self._queue = queue
+        self._orphan_seconds = orphan_seconds
+        self._concurrency: int | None = None
+
+    @abstractmethod
+    async def advance(self, *, requeue_lost: bool) -> Progress:
+        """With `requeue_lost`, it also puts back whatever Redis has lost."""
+
+    async def _keep_books(self, runs: Sequence[RunState], tallies: Mapping[str, Tally]) -> None:
+        """End the runs that are through, and keep the tallies short."""
+        through = [run.id for run in runs if not tallies[run.id].unfinished]
+        long = [owner_id for owner_id, tally in tallies.items() if tally.rows >= _FOLD_FROM_ROWS]
+        for run_id in through:
+            async with self._database.write() as session:
+                await settle_run(session, run_id)
+        for owner_id in long:
+            async with self._database.write() as session:
+                await fold_tally(session, owner_id)
+
+    async def _look_at_queue(
+        self, runs: Sequence[RunState], tallies: Mapping[str, Tally], *, requeue_lost: bool
+    ) -> Depth:
+        depth = await self._queue.depth(self.lane_id)
+        if depth.leased and any(run.status == "queued" for run in runs):
+            async with self._database.write() as session:
+                await mark_running(session, self.lane_id)
+        # After Redis has lost the lane, what is still running must count before anything more is offered.
+        check = requeue_lost or depth.cap < 0
+        if check and sum(tallies[run.id]["running"] for run in runs) > depth.leased:
+            async with self._database.read() as session:
+                running = [
+                    Job(self.lane_id, run.id, episode_id)
+                    for run in runs
+                    for _, episode_id in await episodes_with_status(session, run.id, "running")
+                ]
+            await self._queue.hold_for_owners(self._orphan_seconds, running)
+        if check:
+            async with self._database.read() as session:
+                self._concurrency = await lane_concurrency(session, self.lane_id)
+            if depth.cap != (self._concurrency or 0):
+                await self._queue.offer(self.lane_id, self._concurrency, ())
+        return depth
