@@ -55,7 +55,7 @@ class Config(Spec):
 def load_config(path: Path | None) -> Config:
     if path is None:
         return Config()
-    from sluicegate.files.documents import read_document
+    from sluicegate.files.records.documents import read_document
 
     try:
         config = Config.model_validate(read_document(path) or {})

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sluicegate.core.gate import compare
-from sluicegate.files.exported import defuse, restore
 from sluicegate.files.results import read_results
+from sluicegate.files.results.exported import defuse, restore
 from tests.api.checks import refusal
 from tests.api.fake_models import questions, solver
 from tests.support.cluster import classic_cases

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from sluicegate.client import Client
 from sluicegate.core.errors import InvalidInput, SluicegateError
-from sluicegate.files import yaml_key
+from sluicegate.files.editor import yaml_key
 from sluicegate.resources import Applied, Gate
 from sluicegate_cli.exits import Exit, exit_for_gate
 from sluicegate_cli.options import flag

@@ -10,7 +10,7 @@ from sluicegate.core.errors import InvalidInput, unknown_name
 from sluicegate.core.gate.policy import Policy
 from sluicegate.core.gate.signals import TRAJECTORY, resolve_signals
 from sluicegate.core.values import JsonObject
-from sluicegate.files.documents import read_document
+from sluicegate.files.records.documents import read_document
 from sluicegate.specs.requests import GateSpec, RunSpec, Workload
 from sluicegate_cli.case_files import CaseFile, files_in_spec, read_case_files
 from sluicegate_cli.flags import AgentFlags, CaseFlags, FileFlags, PolicyFlags, section

@@ -9,7 +9,7 @@ import orjson
 from sluicegate.backend import Backend
 from sluicegate.core.episode.environment import as_tool
 from sluicegate.core.values import JsonObject, Message
-from sluicegate.files.exported import EXPORT_COLUMNS, defuse
+from sluicegate.files.results.exported import EXPORT_COLUMNS, defuse
 from sluicegate.resources import Episode
 from sluicegate.store.database import Database
 from sluicegate.store.episodes import EpisodeFilter, episodes_in_full, list_episodes

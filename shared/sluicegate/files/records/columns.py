@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from sluicegate.core.errors import InvalidInput
-from sluicegate.files.json_text import json_or_text
-from sluicegate.files.source import listed, shown
+from sluicegate.files.records.json_text import json_or_text
+from sluicegate.files.records.source import listed, shown
 
 Tiers = Sequence[Sequence[str]]
 """Names for one role. A later tier counts only where the file has no name of an earlier one."""

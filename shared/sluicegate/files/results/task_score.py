@@ -3,9 +3,9 @@
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.gate.signals import suggests_less_is_better
 from sluicegate.core.values import JsonObject
-from sluicegate.files.choices import Chooser
-from sluicegate.files.columns import plain
-from sluicegate.files.source import shown
+from sluicegate.files.records.choices import Chooser
+from sluicegate.files.records.columns import plain
+from sluicegate.files.records.source import shown
 
 TASK_NAMES = {"score", "correct", "is_correct", "pass", "passed", "success"}
 

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from sluicegate.core.errors import InvalidInput
-from sluicegate.files.columns import plain
-from sluicegate.files.source import listed, shown
-from sluicegate.files.tables import Record
+from sluicegate.files.records.columns import plain
+from sluicegate.files.records.source import listed, shown
+from sluicegate.files.records.tables import Record
 
 _FIRST = re.compile(r"#(?=\w+=)")
 _NEXT = re.compile(r"[#&](?=\w+=)")

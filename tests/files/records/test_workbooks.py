@@ -8,7 +8,7 @@ import pytest
 from sluicegate.files import limits
 from tests.files.helpers import load, pairs, refusal, workbook
 
-DATA = Path(__file__).parents[1] / "data"
+DATA = Path(__file__).parents[2] / "data"
 HEADER = ["question", "answer"]
 
 

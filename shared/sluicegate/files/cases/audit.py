@@ -15,12 +15,12 @@ from typing import Any, BinaryIO
 from sluicegate.core.case import Case
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject, clean_text
-from sluicegate.files.json_text import checked
 from sluicegate.files.limits import MAX_LOG_LINE_CHARS
 from sluicegate.files.options import ImportOptions, ImportReport
+from sluicegate.files.records.json_text import checked
+from sluicegate.files.records.source import at
+from sluicegate.files.records.text import unicode_encoding, western_encoding
 from sluicegate.files.sampling import sample_ids
-from sluicegate.files.source import at
-from sluicegate.files.text import unicode_encoding, western_encoding
 
 DEFAULT_MIN_CASES = 20
 DEFAULT_MAX_CASES = 200

@@ -5,8 +5,8 @@ from collections import Counter
 from typing import Any
 
 from sluicegate.core.errors import InvalidInput
-from sluicegate.files.records import Records
-from sluicegate.files.source import at, listed, shown
+from sluicegate.files.records.reader import Records
+from sluicegate.files.records.source import at, listed, shown
 
 _COLUMN = re.compile(r"__expected\d*", re.IGNORECASE)
 _CELL = re.compile(r"([A-Za-z][\w-]*+)(\([\d.]++\))?\s*+(?::(.*))?", re.DOTALL)

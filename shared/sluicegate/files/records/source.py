@@ -9,7 +9,7 @@ from typing import BinaryIO
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import clean_text
 from sluicegate.files.limits import MAX_UPLOAD_BYTES, MIB
-from sluicegate.files.packed import unpacked
+from sluicegate.files.records.packed import unpacked
 
 
 @contextmanager

@@ -6,12 +6,12 @@ from typing import Any
 
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.text.json_text import MISSING, parse_path, value_at
-from sluicegate.files import columns as known
-from sluicegate.files.columns import find_column, plain
-from sluicegate.files.json_text import json_or_text
 from sluicegate.files.options import ImportOptions
-from sluicegate.files.records import Records
-from sluicegate.files.source import listed, shown
+from sluicegate.files.records import columns as known
+from sluicegate.files.records.columns import find_column, plain
+from sluicegate.files.records.json_text import json_or_text
+from sluicegate.files.records.reader import Records
+from sluicegate.files.records.source import listed, shown
 
 _ROLES: dict[str, known.Tiers] = {
     "id": (("id",), ("case_id",), ("sample_id",)),

@@ -14,8 +14,8 @@ from sluicegate.core.errors import InvalidInput, unknown_name
 from sluicegate.core.values import JsonObject
 from sluicegate.files import limits
 from sluicegate.files.options import ImportReport
-from sluicegate.files.source import listed, shown
-from sluicegate.files.tables import Row, find_header
+from sluicegate.files.records.source import listed, shown
+from sluicegate.files.records.tables import Row, find_header
 
 _ZIP = b"PK\x03\x04"
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from sluicegate.files import source
 from sluicegate.files.cases import read_cases
 from sluicegate.files.options import ImportOptions
+from sluicegate.files.records import source
 from tests.files.helpers import load, pairs, refusal
 
-DATA = Path(__file__).parents[1] / "data"
+DATA = Path(__file__).parents[2] / "data"
 EXPECTED = [json.loads(line) for line in (DATA / "audit_expected.jsonl").read_bytes().splitlines()]
 PLAIN = (DATA / "audit_plain.jsonl").read_text("utf-8")
 ENTRIES = [json.loads(line) for line in PLAIN.splitlines()]

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject
-from sluicegate.files.columns import plain, split_prefix
 from sluicegate.files.limits import MAX_ROWS
 from sluicegate.files.options import ImportReport
-from sluicegate.files.source import shown
+from sluicegate.files.records.columns import plain, split_prefix
+from sluicegate.files.records.source import shown
 
 HEADER_WITHIN_ROWS = 100
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from sluicegate.core.case import Case
 from sluicegate.core.errors import InvalidInput
-from sluicegate.files.documents import read_document
+from sluicegate.files.records.documents import read_document
 from sluicegate.files.results import read_results
 from tests.files.helpers import load, pairs
 

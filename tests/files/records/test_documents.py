@@ -1,7 +1,7 @@
 import pytest
 
 from sluicegate.core.errors import InvalidInput
-from sluicegate.files.documents import read_document
+from sluicegate.files.records.documents import read_document
 
 
 @pytest.fixture

@@ -11,19 +11,19 @@ from sluicegate.core.errors import InvalidInput
 from sluicegate.core.problems import invalid_input
 from sluicegate.core.text.list_text import spelled_list
 from sluicegate.core.values import JsonObject
-from sluicegate.files import columns as known
-from sluicegate.files import langfuse, promptfoo
-from sluicegate.files.audit import is_audit_log, log_lines, read_audit_log
-from sluicegate.files.columns import as_id, as_tags, plain, split_prefix
-from sluicegate.files.json_text import checked, json_or_text
+from sluicegate.files.cases import langfuse, promptfoo
+from sluicegate.files.cases.audit import is_audit_log, log_lines, read_audit_log
+from sluicegate.files.cases.roles import choose_columns, header_names, no_input
+from sluicegate.files.cases.targets import as_target, take_last_replies, warn_of_targets
 from sluicegate.files.limits import MAX_CASES
 from sluicegate.files.options import ImportOptions, ImportReport
-from sluicegate.files.records import Records, read_records
-from sluicegate.files.roles import choose_columns, header_names, no_input
+from sluicegate.files.records import columns as known
+from sluicegate.files.records.columns import as_id, as_tags, plain, split_prefix
+from sluicegate.files.records.json_text import checked, json_or_text
+from sluicegate.files.records.reader import Records, read_records
+from sluicegate.files.records.source import at, listed, opened, read_whole, shown
+from sluicegate.files.records.workbook import is_workbook
 from sluicegate.files.sampling import sample_ids
-from sluicegate.files.source import at, listed, opened, read_whole, shown
-from sluicegate.files.targets import as_target, take_last_replies, warn_of_targets
-from sluicegate.files.workbook import is_workbook
 
 
 @dataclass(frozen=True)

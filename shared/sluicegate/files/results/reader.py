@@ -8,20 +8,18 @@ from typing import Any
 
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject
-from sluicegate.files import columns as known
-from sluicegate.files.choices import Chooser, split_choices
-from sluicegate.files.columns import as_id, as_tags, find_column, plain, split_prefix
-from sluicegate.files.exported import EXPORT_COLUMNS, restore
-from sluicegate.files.json_text import json_or_text
 from sluicegate.files.limits import MAX_ROWS
 from sluicegate.files.options import ImportOptions
-from sluicegate.files.records import read_records
-from sluicegate.files.scores import as_scores, is_blank, is_score, settle_separators
-from sluicegate.files.source import at, listed, opened, read_whole, shown
-from sluicegate.files.tables import Record
-from sluicegate.files.task_score import TASK_NAMES, name_task
-
-__all__ = ["read_results", "split_choices"]
+from sluicegate.files.records import columns as known
+from sluicegate.files.records.choices import Chooser
+from sluicegate.files.records.columns import as_id, as_tags, find_column, plain, split_prefix
+from sluicegate.files.records.json_text import json_or_text
+from sluicegate.files.records.reader import read_records
+from sluicegate.files.records.source import at, listed, opened, read_whole, shown
+from sluicegate.files.records.tables import Record
+from sluicegate.files.results.exported import EXPORT_COLUMNS, restore
+from sluicegate.files.results.scores import as_scores, is_blank, is_score, settle_separators
+from sluicegate.files.results.task_score import TASK_NAMES, name_task
 
 _ID_NAMES = (("case_id",), ("case", "sample_id", "doc_id", "question_id", "example_id", "test_id"), ("id",))
 _METRIC_NAMES = ("metric", "metric_name", "scorer", "score_name")

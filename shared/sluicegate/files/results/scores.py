@@ -6,7 +6,7 @@ import unicodedata
 
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject
-from sluicegate.files.source import shown
+from sluicegate.files.records.source import shown
 
 _BLANKS = {"", "-", "nan", "na", "n/a", "#n/a", "null", "none"}
 _WORDS = {

@@ -17,7 +17,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from sluicegate.core.errors import InvalidInput
-from sluicegate.files.yaml_edit import YamlValue
+from sluicegate.files.editor.yaml_edit import YamlValue
 
 DEFAULT_KEY = "default_model"
 _MAX_BYTES = 5_000_000

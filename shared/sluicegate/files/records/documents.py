@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from sluicegate.core.errors import InvalidInput
-from sluicegate.files.json_text import checked, json_values, looks_like_json
-from sluicegate.files.source import opened, read_whole
-from sluicegate.files.text import decode
+from sluicegate.files.records.json_text import checked, json_values, looks_like_json
+from sluicegate.files.records.source import opened, read_whole
+from sluicegate.files.records.text import decode
 
 YAML_SUFFIXES = (".yaml", ".yml")
 
@@ -38,6 +38,6 @@ def _first_values(text: str, *, named_yaml: bool) -> list[tuple[int, Any]]:
         except InvalidInput:
             if not named_yaml:
                 raise
-    from sluicegate.files.yaml_text import yaml_values
+    from sluicegate.files.records.yaml_text import yaml_values
 
     return list(islice(yaml_values(text), 2))

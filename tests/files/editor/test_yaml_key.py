@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sluicegate.core.errors import InvalidInput
-from sluicegate.files.yaml_edit import YamlValue
-from sluicegate.files.yaml_key import Change, check_key, restore_key, write_key
+from sluicegate.files.editor.yaml_edit import YamlValue
+from sluicegate.files.editor.yaml_key import Change, check_key, restore_key, write_key
 
 SERVING = "# Café serving\n\ndefault_model:   old   # live\nlimits:\n    rpm: 0600\n    tags: [a,  'b']\n"
 

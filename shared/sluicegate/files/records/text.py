@@ -5,7 +5,7 @@ import re
 
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import clean_text
-from sluicegate.files.source import shown
+from sluicegate.files.records.source import shown
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16's, with which it begins

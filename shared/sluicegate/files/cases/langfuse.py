@@ -1,8 +1,8 @@
 """Reads the dataset items that Langfuse exports."""
 
-from sluicegate.files.columns import plain
-from sluicegate.files.json_text import json_or_text
-from sluicegate.files.records import Records
+from sluicegate.files.records.columns import plain
+from sluicegate.files.records.json_text import json_or_text
+from sluicegate.files.records.reader import Records
 
 _VALUE_NAMES = {"input", "expectedoutput"}
 _OWN_NAMES = {"sourcetraceid", "sourceobservationid", "datasetname", "datasetid"}

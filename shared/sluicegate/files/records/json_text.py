@@ -9,7 +9,7 @@ from typing import Any
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject, clean_json
 from sluicegate.files.limits import MAX_CELL_CHARS, MAX_NESTING
-from sluicegate.files.source import shown
+from sluicegate.files.records.source import shown
 
 TOO_DEEP = f"values are nested more than {MAX_NESTING} deep"
 

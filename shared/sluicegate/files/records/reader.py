@@ -8,15 +8,15 @@ from typing import Any
 
 from sluicegate.core.case import Case
 from sluicegate.core.errors import InvalidInput
-from sluicegate.files.columns import plain
-from sluicegate.files.delimited import delimited_rows, find_separator, separator_for
-from sluicegate.files.documents import YAML_SUFFIXES
-from sluicegate.files.json_text import checked, json_values, looks_like_json
 from sluicegate.files.options import ImportOptions, ImportReport
-from sluicegate.files.source import shown
-from sluicegate.files.tables import Record, table_records
-from sluicegate.files.text import decode
-from sluicegate.files.workbook import is_workbook, workbook_rows
+from sluicegate.files.records.columns import plain
+from sluicegate.files.records.delimited import delimited_rows, find_separator, separator_for
+from sluicegate.files.records.documents import YAML_SUFFIXES
+from sluicegate.files.records.json_text import checked, json_values, looks_like_json
+from sluicegate.files.records.source import shown
+from sluicegate.files.records.tables import Record, table_records
+from sluicegate.files.records.text import decode
+from sluicegate.files.records.workbook import is_workbook, workbook_rows
 
 _YAML_START = re.compile(r"""(?:\s|#.*)*+(?:(-\s|---\s|%YAML)|[\[\s]*+\{|["']?[\w .-]+["']?:\s)""")
 _MARKUP_START = re.compile(r"\s*<(?:\?xml|!doctype|html|table)", re.IGNORECASE)
@@ -93,7 +93,7 @@ def _read_text(text: str, given: str, named_yaml: bool, names: Collection[str], 
     separator, header = find_separator(text, names, "\t" if given == "tsv" else ",")
     start = _YAML_START.match(text)
     if given == "yaml" or (auto and (start or (named_yaml and not header.known))):
-        from sluicegate.files.yaml_text import yaml_values
+        from sluicegate.files.records.yaml_text import yaml_values
 
         try:
             report = ImportReport(format="yaml")

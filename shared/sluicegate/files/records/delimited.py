@@ -9,7 +9,7 @@ from itertools import islice
 
 from sluicegate.core.errors import InvalidInput
 from sluicegate.files.limits import MAX_UPLOAD_BYTES
-from sluicegate.files.tables import HEADER_WITHIN_ROWS, Header, Row, find_header
+from sluicegate.files.records.tables import HEADER_WITHIN_ROWS, Header, Row, find_header
 
 _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w\n" ])"?[,;\t]*\n', re.IGNORECASE)

@@ -5,11 +5,11 @@ from typing import Any
 
 from sluicegate.core.case import Case
 from sluicegate.core.text.list_text import spelled_list
-from sluicegate.files.columns import plain
-from sluicegate.files.json_text import checked
-from sluicegate.files.records import Records
-from sluicegate.files.roles import nested_example
-from sluicegate.files.source import listed, shown
+from sluicegate.files.cases.roles import nested_example
+from sluicegate.files.records.columns import plain
+from sluicegate.files.records.json_text import checked
+from sluicegate.files.records.reader import Records
+from sluicegate.files.records.source import listed, shown
 
 _DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|[\d.]*\d,(?:\d\d?|\d{4,}))")
 _COMPARISON = re.compile(r"(?:not-)?(?:equals|i?contains(?:-a\w\w)?|starts-with|regex|llm-rubric):")

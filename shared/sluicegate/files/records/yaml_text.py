@@ -14,9 +14,9 @@ import yaml
 
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject
-from sluicegate.files.json_text import TOO_DEEP
 from sluicegate.files.limits import MAX_ALIAS_BYTES, MAX_NESTING, MIB
-from sluicegate.files.source import shown
+from sluicegate.files.records.json_text import TOO_DEEP
+from sluicegate.files.records.source import shown
 
 _WORDS = {
     spelling: value

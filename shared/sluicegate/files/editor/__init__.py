@@ -1,0 +1,1 @@
+"""Changes one key of a YAML file in place."""

@@ -1,0 +1,1 @@
+"""Bytes to records: unpacks, decodes and parses a file of any format."""
