@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
-from functools import partial
 from typing import Any
 
 import asyncpg
@@ -25,6 +24,19 @@ _DRIVERS = {
 # SQLSTATE classes that say nothing about the statement: connection, login, missing database, deadlock,
 # resources, shutdown, system error; and a standby's refusal and a transaction that idled too long.
 _PASSING_STATES = ("08", "28", "3D", "40", "53", "57", "58", "25006", "25P03")
+# Tables grow faster than their statistics, and a plan cached while one was small must not scan it all.
+_BY_KEY = "SET LOCAL enable_seqscan = off;"
+
+
+class _Connection(asyncpg.Connection):
+    """Sends settings in one message with BEGIN. They end with the transaction, as a pooler requires."""
+
+    settings = ""
+
+    async def execute(self, query: str, *args: Any, **options: Any) -> Any:
+        if query.startswith("BEGIN"):
+            query += self.settings
+        return await super().execute(query, *args, **options)
 
 
 class Database:
@@ -38,6 +50,7 @@ class Database:
             # asyncpg reads libpq's options, such as sslmode, only from a URL of its own.
             options = {
                 "dsn": parsed.set(drivername="postgresql").render_as_string(hide_password=False),
+                "connection_class": _Connection,
                 "timeout": 10,
                 "command_timeout": 300,
                 "server_settings": {"application_name": "sluicegate"},
@@ -56,10 +69,14 @@ class Database:
         self._one_writer: AbstractAsyncContextManager[Any] = (
             asyncio.Lock() if self.is_sqlite else nullcontext()
         )
-        prepare = _prepare_sqlite if self.is_sqlite else partial(_prepare_postgresql, stall_seconds)
-        event.listen(self.engine.sync_engine, "connect", prepare)
-        if not self.is_sqlite:
-            event.listen(self.engine.sync_engine, "checkout", _refuse_if_closed)
+        self._settings = (
+            f"SET LOCAL idle_in_transaction_session_timeout = {int(stall_seconds * 1000)};"
+            "SET LOCAL jit = off;"
+        )
+        if self.is_sqlite:
+            event.listen(self.engine.sync_engine, "connect", _prepare_sqlite)
+        else:
+            event.listen(self.engine.sync_engine, "checkout", self._prepare_postgresql)
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[Session]:
@@ -68,12 +85,18 @@ class Database:
                 yield session
 
     @asynccontextmanager
-    async def transaction(self) -> AsyncIterator[AsyncConnection]:
-        """A transaction for Core statements, committed at the end of the block."""
+    async def transaction(self, *, by_key: bool = False) -> AsyncIterator[AsyncConnection]:
+        """A transaction for Core statements, committed at the end of the block.
+
+        `by_key` says that each of them finds its rows through an index, whatever the planner believes.
+        """
         with self._reachable():
             async with self._one_writer, self.engine.begin() as connection:
                 if self.is_sqlite:
                     await connection.exec_driver_sql("BEGIN IMMEDIATE")
+                elif by_key:
+                    driver: Any = (await connection.get_raw_connection()).driver_connection
+                    driver.settings += _BY_KEY
                 yield connection
 
     @asynccontextmanager
@@ -85,6 +108,12 @@ class Database:
 
     async def close(self) -> None:
         await self.engine.dispose()
+
+    def _prepare_postgresql(self, connection: Any, _record: object, _proxy: object) -> None:
+        if connection.driver_connection.is_closed():
+            # The pool then connects again, so the first requests after a restart don't fail.
+            raise exc.DisconnectionError
+        connection.driver_connection.settings = self._settings
 
     @contextmanager
     def _reachable(self) -> Iterator[None]:
@@ -131,21 +160,6 @@ def _may_pass(error: BaseException) -> bool:
     state = getattr(cause, "sqlstate", None) or ""
     lost = getattr(error, "connection_invalidated", False)
     return lost or isinstance(error, exc.OperationalError) or state.startswith(_PASSING_STATES)
-
-
-def _prepare_postgresql(stall_seconds: float, connection: Any, _record: object) -> None:
-    # Tables grow faster than their statistics, and a plan cached while one was small must not scan it all.
-    settings = (
-        f"SET idle_in_transaction_session_timeout = {int(stall_seconds * 1000)};"
-        "SET enable_seqscan = off; SET jit = off"
-    )
-    connection.run_async(lambda driver: driver.execute(settings))
-
-
-def _refuse_if_closed(connection: Any, _record: object, _proxy: object) -> None:
-    """The pool then connects again, so the first requests after a restart don't fail. It costs no query."""
-    if connection.driver_connection.is_closed():
-        raise exc.DisconnectionError
 
 
 def _prepare_sqlite(connection: Any, _record: object) -> None:

@@ -77,7 +77,7 @@ class GroupWriter:
         again = False
         while True:
             try:
-                async with self._database.transaction() as connection:
+                async with self._database.transaction(by_key=True) as connection:
                     return await Batch(connection).apply(writes, again=again)
             except Unavailable as error:
                 if not again:
