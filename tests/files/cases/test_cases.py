@@ -15,6 +15,13 @@ EXPECTED = [("Où, à Zürich?", "café"), ('Say "hi"\ntwice', "007")]
 OBJECTS = [{"question": question, "answer": answer} for question, answer in EXPECTED]
 LINES = "".join(json.dumps(item, ensure_ascii=False) + "\n" for item in OBJECTS)
 YAML = '- question: Où, à Zürich?\n  answer: café\n- question: |-\n    Say "hi"\n    twice\n  answer: 007\n'
+FRENCH = [
+    "Quelle est la capitale de la Grèce ?",
+    "Le colis est arrivé abîmé.",
+    "Combien coûte la livraison ?",
+    "Je voudrais être remboursé.",
+    "À quelle époque a été créée la société et où était son siège ?",
+]
 
 
 def separated(separator):
@@ -36,7 +43,12 @@ def test_gsm8k_imports_with_no_options():
     ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "mac_roman", "cp850"],
 )
 def test_every_encoding_and_line_end(text, line_end, encoding):
-    assert pairs(text.replace("\n", line_end).encode(encoding)) == EXPECTED
+    more = [] if encoding.startswith("utf") else FRENCH * 4
+    row = {"q": "{}" + text[8] + "oui\n", "{": '{{"question": "{}", "answer": "oui"}}\n'}
+    text += "".join(map(row.get(text[0], "- question: {}\n  answer: oui\n").format, more))
+    data = text.replace("\n", line_end).encode(encoding)
+    found = pairs(data, encoding="cp850" if encoding == "cp850" else None)
+    assert found == EXPECTED + [(question, "oui") for question in more]
 
 
 SAVED = {
@@ -77,7 +89,7 @@ def test_files_as_people_save_them_under_any_extension(form, filename):
     ("text", "encoding"),
     [
         ("It’s “fine” – 5 € …", "cp1252"),
-        ("Größe der Straße: Äpfel", "cp850"),
+        ("The café charges £20 for a table.", "cp1252"),
         ("L’été à Paris", "mac_roman"),
         ("Příliš žluťoučký kůň úpěl", "cp1250"),
         ("Какая столица России и где она находится?", "cp1251"),
@@ -92,15 +104,26 @@ def test_a_guessed_encoding_is_reported(text, encoding):
     assert f"read as {encoding}" in imported.report.warnings[0]
 
 
-@pytest.mark.parametrize(("text", "encoding"), [("Да", "cp1251"), ("başkenti ığ", "cp1254")])
-def test_too_little_to_tell_the_encoding_asks_for_it(text, encoding):
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("Да", "cp1251"), ("başkenti ığ", "cp1254"), ("Größe der Straße: Äpfel", "cp850")]
+)
+def test_an_encoding_that_is_hard_to_tell_is_warned_of_and_can_be_set(text, encoding):
     data = f"question,answer\n{text},a\n".encode(encoding)
-    assert "line 2: the text isn't valid UTF-8" in refusal(data)
+    assert "set --encoding" in load(data).report.warnings[0]
+    assert "line 2: the text isn't valid utf-8" in refusal(data, encoding="utf-8")
     assert pairs(data, encoding=encoding) == [(text, "a")]
 
 
-def test_two_encodings_in_one_file_are_refused():
-    assert "line 3" in refusal("question,answer\ncafé,a\n".encode() + "thé,b\n".encode("cp1252") * 200)
+def test_two_encodings_in_one_file_are_warned_of():
+    data = "question,answer\ncafé,a\n".encode() + "thé,b\n".encode("cp1252") * 200
+    assert "looks wrong, set --encoding" in load(data).report.warnings[0]
+    assert "line 3" in refusal(data, encoding="utf-8")
+
+
+@pytest.mark.parametrize("last", ["é", "<meta charset=cp1251> é", "\x1b$B é", "+AGE- ~{ é", "\x1b[0m"])
+def test_valid_utf8_is_read_as_utf8_however_late_it_shows(last):
+    imported = load(f"question,answer\n{'a' * 300_000},b\n{last},c\n")
+    assert (imported.cases[1].input, imported.report.warnings) == (last, [])
 
 
 def test_a_200_kb_cell_with_line_ends():

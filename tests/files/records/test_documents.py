@@ -40,6 +40,7 @@ def test_anchors_and_merges(read):
 @pytest.mark.parametrize("line_end", ["\r\n", "\r"])
 @pytest.mark.parametrize("name", ["spec.yaml", "spec.json"])
 def test_documents_as_people_save_them(read, text, encoding, line_end, name):
+    text += "# Évalue le modèle qui répond aux clients du café, dès qu’il a été entraîné.\n" * 20
     assert read(text.replace("\n", line_end).encode(encoding), name) == {"agent": {"model": "café"}}
 
 

@@ -19,7 +19,7 @@ from sluicegate.files.limits import MAX_LOG_LINE_CHARS
 from sluicegate.files.options import ImportOptions, ImportReport
 from sluicegate.files.records.json_text import checked
 from sluicegate.files.records.source import at
-from sluicegate.files.records.text import unicode_encoding, western_encoding
+from sluicegate.files.records.text import encoding_of
 from sluicegate.files.sampling import sample_ids
 
 DEFAULT_MIN_CASES = 20
@@ -54,9 +54,10 @@ def is_audit_log(entries: Iterable[str | JsonObject]) -> bool:
 
 
 def log_lines(stream: BinaryIO, encoding: str | None) -> Iterator[str]:
-    """The lines from the stream's start. One that is too long, or in no known encoding, comes as `?`."""
+    """The lines from the stream's start. One that is too long comes as `?`."""
     stream.seek(0)
-    encoding = encoding or unicode_encoding(stream.read(64)) or "utf-8"
+    found = encoding_of(stream.read(64))
+    encoding = encoding or (found if found.startswith(("utf-16", "utf-32")) else "utf-8")
     stream.seek(0)
     errors = "surrogateescape" if encoding == "utf-8" else "replace"
     text = io.TextIOWrapper(stream, encoding, errors)
@@ -201,6 +202,5 @@ def _mend(line: str) -> str:
         line.encode()
     except UnicodeEncodeError:
         raw = line.encode("utf-8", "surrogateescape")
-        encoding = western_encoding(raw)
-        return raw.decode(encoding) if encoding else "?"
+        return raw.decode(encoding_of(raw), "replace")
     return line
