@@ -17,14 +17,14 @@ from sluicegate_api.ui.steps import Difference, differences, shown_steps, side_b
         (formats.dollars, 0, "$0.00"),
         (formats.dollars, 0.0000505, "$0.000051"),
         (formats.dollars, 1234.5, "$1,234.50"),
-        (formats.number, None, "unknown"),
+        (formats.whole, None, "unknown"),
         (formats.score, 0.99999, "0.999990"),
         (formats.signed, -0.0002, "−0.000200"),
         (formats.signed, -1e-17, "0.000"),
         (formats.signed, 0.25, "+0.250"),
-        (formats.milliseconds, 999.9, "1.0 s"),
-        (formats.milliseconds, 59_990, "1 min 0 s"),
-        (formats.milliseconds, 7_260_000, "2 h 1 min"),
+        (formats.duration, 999.9, "1.0 s"),
+        (formats.duration, 59_990, "1 min 0 s"),
+        (formats.duration, 7_260_000, "2 h 1 min"),
     ],
 )
 def test_figures(wording, value, text):

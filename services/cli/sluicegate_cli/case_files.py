@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from sluicegate.core.case import Case
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.problems import invalid_input
+from sluicegate.core.text.wording import count
 from sluicegate.core.values import JsonObject
 from sluicegate.files.limits import MAX_CASES
 from sluicegate.files.options import ImportOptions, ImportReport
@@ -20,7 +21,6 @@ from sluicegate_cli.flags import FileFlags
 from sluicegate_cli.options import flag_name
 from sluicegate_cli.terminal import err
 from sluicegate_cli.views.suites import show_import_report
-from sluicegate_cli.views.words import count
 
 
 class CaseFile(NamedTuple):

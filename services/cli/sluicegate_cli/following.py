@@ -10,11 +10,11 @@ from typing import Generic, TypeVar
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from sluicegate.core.errors import SluicegateError, Unavailable
+from sluicegate.core.text.wording import count, dollars
 from sluicegate.resources import Gate, Run
 from sluicegate_cli.options import DEFAULT_CONCURRENCY
 from sluicegate_cli.session import Session, command
 from sluicegate_cli.terminal import err
-from sluicegate_cli.views.words import count
 
 Work = TypeVar("Work", Run, Gate)
 
@@ -159,7 +159,7 @@ class _Follower(Generic[Work]):
 def _progress_of(work: Run | Gate) -> tuple[int, int, str]:
     counts = work.counts
     errors = f", {counts.errored:,} errored" if counts.errored else ""
-    cost = f", ${work.usage.cost_usd:,.2f}" if work.usage.cost_usd else ""
+    cost = f", {dollars(work.usage.cost_usd)}" if work.usage.cost_usd else ""
     tail = f"{errors}, {count(work.usage.calls, 'call')}{cost}"
     if isinstance(work, Gate):
         return (

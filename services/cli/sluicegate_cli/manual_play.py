@@ -9,12 +9,12 @@ from contextlib import closing, suppress
 from sluicegate.core.case import with_ids
 from sluicegate.core.episode.environment import ANSWER, ActionSpec, Environment
 from sluicegate.core.errors import InvalidInput, SluicegateError, unknown_name
+from sluicegate.core.text import wording
 from sluicegate.core.values import JsonObject, Spec, clean_json
 from sluicegate.telemetry.logs import configure_logs
 from sluicegate_api.env_server.episodes import ProtocolError, ServedEnvironment, ServedEpisodes
 from sluicegate_cli.options import json_or_text
 from sluicegate_cli.terminal import err, out
-from sluicegate_cli.views import words
 from sluicegate_cli.views.environments import show_action
 from sluicegate_cli.views.episodes import show_observation
 
@@ -54,7 +54,7 @@ def _play(episodes: ServedEpisodes, environment: type[Environment], reset: JsonO
             break
     else:
         score = episodes.answer("stop", {})["score"]
-    out.heading(f"Task score {words.score(score)}, total reward {words.score(total)}.")
+    out.heading(f"Task score {wording.score(score)}, total reward {wording.score(total)}.")
 
 
 def _ask(actions: Sequence[ActionSpec]) -> JsonObject | None:

@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from sluicegate import gate_wording
 from sluicegate.core.gate import SignalResult
+from sluicegate.core.text.wording import delta, score
 from sluicegate.resources import Gate, GateCase
-from sluicegate_api.exports import wording
-from sluicegate_api.exports.wording import figure
 
+_UNKNOWN = "n/a"
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -21,10 +22,17 @@ def junit_report(gate: Gate, regressed: Sequence[GateCase]) -> str:
     SubElement(SubElement(suite, "properties"), "property", name="gate", value=gate.id)
     ending = None if gate.verdict == "approve" else "failure" if gate.verdict else "error"
     _add_test(
-        suite, "verdict", ending, wording.outcome(gate), [wording.reason(gate), *_details(gate, regressed)]
+        suite,
+        "verdict",
+        ending,
+        gate_wording.outcome(gate),
+        [gate_wording.reason(gate), *_details(gate, regressed)],
     )
     for signal in gate.signals:
-        name, verdict = f"signal {wording.signal_name(signal)}", signal.verdict or "open"
+        name, verdict = (
+            f"signal {gate_wording.signal_name(signal, marks_advisory=True)}",
+            signal.verdict or "open",
+        )
         _add_test(suite, name, _ending(gate, signal), verdict, [f"{verdict}: {_figures(signal)}"])
     counted = {"tests": "testcase", "failures": "*/failure", "errors": "*/error"}
     for element in (root, suite):
@@ -55,8 +63,8 @@ def _add_test(suite: Element, name: str, ending: str | None, kind: str, lines: S
 
 def _figures(signal: SignalResult) -> str:
     return (
-        f"baseline {figure(signal.baseline)}, candidate {figure(signal.candidate)}, "
-        f"delta {figure(signal.delta, '+.3f')} ({wording.interval(signal)}), "
+        f"baseline {score(signal.baseline, _UNKNOWN)}, candidate {score(signal.candidate, _UNKNOWN)}, "
+        f"delta {delta(signal.delta, _UNKNOWN)} ({gate_wording.interval(signal, _UNKNOWN)}), "
         f"{signal.cases:,} cases, {signal.errored:,} errored"
     )
 
@@ -71,9 +79,9 @@ def _details(gate: Gate, regressed: Sequence[GateCase]) -> list[str]:
             if one.worse
         ),
         *(
-            f"Case {case.case_id}: {figure(case.delta, '+.3f')}"
+            f"Case {case.case_id}: {delta(case.delta, _UNKNOWN)}"
             + (f", parts at step {case.first_difference}" if case.first_difference else "")
             for case in regressed
         ),
-        *wording.spending(gate),
+        *gate_wording.spending(gate),
     ]

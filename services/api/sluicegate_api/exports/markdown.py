@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 
+from sluicegate import gate_wording
+from sluicegate.core.text.wording import delta, dollars, score, shortened, whole
 from sluicegate.resources import Gate, GateCase
-from sluicegate_api.exports import wording
-from sluicegate_api.exports.wording import figure
 
 _HEADLINES = {
     "approve": "Approved",
@@ -14,6 +14,7 @@ _HEADLINES = {
     "failed": "Failed, with no verdict",
     "cancelled": "Cancelled, with no verdict",
 }
+_UNKNOWN = "n/a"
 _MOST_CHECKS = 20
 _LONGEST_CELL = 120
 _LONGEST_PARAGRAPH = 3000
@@ -28,9 +29,9 @@ _REFERENCE = re.compile(r"(@|#(?=\d))")
 def markdown_report(gate: Gate, regressed: Sequence[GateCase]) -> str:
     """`regressed` holds the cases to list, the largest drop first."""
     blocks = [
-        f"## sluicegate: {_HEADLINES.get(wording.outcome(gate), 'No verdict yet')}",
+        f"## sluicegate: {_HEADLINES.get(gate_wording.outcome(gate), 'No verdict yet')}",
         f"Candidate **{_text(gate.candidate_name)}** against baseline **{_text(gate.baseline_name)}**.",
-        _paragraph(wording.reason(gate)),
+        _paragraph(gate_wording.reason(gate)),
         f"**What would settle it:** {_paragraph(gate.advice)}" if gate.advice else "",
         *(f"> **Warning:** {_paragraph(warning)}" for warning in gate.warnings),
         _signals(gate),
@@ -38,7 +39,7 @@ def markdown_report(gate: Gate, regressed: Sequence[GateCase]) -> str:
         _checks(gate),
         _cases(gate, regressed),
         _costs(gate),
-        _paragraph(" ".join(wording.spending(gate))),
+        _paragraph(" ".join(gate_wording.spending(gate))),
         f"Gate `{gate.id}`, {gate.policy['rule']} rule.",
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
@@ -47,11 +48,11 @@ def markdown_report(gate: Gate, regressed: Sequence[GateCase]) -> str:
 def _signals(gate: Gate) -> str:
     rows = (
         [
-            wording.signal_name(signal),
-            figure(signal.baseline),
-            figure(signal.candidate),
-            figure(signal.delta, "+.3f"),
-            wording.interval(signal),
+            gate_wording.signal_name(signal, marks_advisory=True),
+            score(signal.baseline, _UNKNOWN),
+            score(signal.candidate, _UNKNOWN),
+            delta(signal.delta, _UNKNOWN),
+            gate_wording.interval(signal, _UNKNOWN),
             f"{signal.cases:,}" + (f" ({signal.errored:,} errored)" if signal.errored else ""),
             signal.verdict or "open",
         ]
@@ -76,25 +77,31 @@ def _checks(gate: Gate) -> str:
 
 def _cases(gate: Gate, regressed: Sequence[GateCase]) -> str:
     rows = (
-        [case.case_id, figure(case.delta, "+.3f"), wording.parting(case), ", ".join(case.regressed_checks)]
+        [case.case_id, delta(case.delta, _UNKNOWN), _parting(case), ", ".join(case.regressed_checks)]
         for case in regressed
     )
     title = _title("Regressed cases", len(regressed), gate.changes.get("worse", 0))
     return _table(title, ["Case", "Delta", "Trajectories part at", "Regressed checks"], rows)
 
 
+def _parting(case: GateCase) -> str:
+    if case.first_difference is not None:
+        return f"step {case.first_difference}"
+    return "same actions" if case.baseline_episode_id and case.candidate_episode_id else _UNKNOWN
+
+
 def _costs(gate: Gate) -> str:
-    figures: list[tuple[str, str, Callable[[float | None], str]]] = [
-        ("Tokens", "tokens", lambda value: figure(value, ",.0f")),
-        ("Cost", "cost_usd", wording.dollars),
-        ("Model latency (ms)", "latency_ms", lambda value: figure(value, ",.0f")),
+    figures: list[tuple[str, str, Callable[[float | None, str], str]]] = [
+        ("Tokens", "tokens", whole),
+        ("Cost", "cost_usd", dollars),
+        ("Model latency (ms)", "latency_ms", whole),
     ]
     rows = []
     for title, name, spell in figures:
         old, new = (getattr(side, name, None) for side in (gate.baseline_cost, gate.candidate_cost))
         if old or new:
-            change = new / old - 1 if old and new is not None else None
-            rows.append([title, spell(old), spell(new), figure(change, "+.0%")])
+            change = f"{new / old - 1:+.0%}" if old and new is not None else _UNKNOWN
+            rows.append([title, spell(old, _UNKNOWN), spell(new, _UNKNOWN), change])
     return _table("Cost and latency", ["For one episode", "Baseline", "Candidate", "Change"], rows)
 
 
@@ -117,7 +124,6 @@ def _paragraph(text: str) -> str:
 
 def _text(text: str, longest: int = _LONGEST_CELL) -> str:
     """One line that renders as it reads, and links to nothing and nobody."""
-    line = " ".join("".join(char if char.isprintable() else " " for char in text).split())
-    line = line if len(line) <= longest else f"{line[: longest - 1]}…"
+    line = shortened(" ".join("".join(char if char.isprintable() else " " for char in text).split()), longest)
     # Forges find mentions and issue numbers after rendering, so a backslash can't hide them.
     return _REFERENCE.sub("\\1\u200b", _MARKUP.sub(r"\\\g<0>", line))

@@ -3,6 +3,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option, Typer
 
 from sluicegate.core.errors import InvalidInput
+from sluicegate.core.text import wording
 from sluicegate.resources import Status
 from sluicegate_cli import flags
 from sluicegate_cli.commands.episodes import EpisodeFlags, RunId
@@ -132,5 +133,5 @@ def prune(
     with connect() as session:
         pruned = session.client.prune(older_than_days, dry_run=dry_run)
     verb = "Would delete" if dry_run else "Deleted"
-    told = f"{verb} {words.count(pruned.runs, 'run')} and {words.count(pruned.gates, 'gate')}."
+    told = f"{verb} {wording.count(pruned.runs, 'run')} and {wording.count(pruned.gates, 'gate')}."
     words.show_one(pruned, lambda _: out.line(told), as_json=as_json)

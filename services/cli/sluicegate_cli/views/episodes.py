@@ -2,6 +2,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sluicegate.core.episode.environment import ANSWER
+from sluicegate.core.text import wording
 from sluicegate.resources import Episode, EpisodeStep, EpisodeSummary
 from sluicegate_cli.session import Session
 from sluicegate_cli.terminal import Part, out
@@ -19,8 +20,8 @@ def episode_row(episode: EpisodeSummary, score: str) -> list[Part]:
         episode.id,
         words.short(episode.case_id, 40) + (f" (repeat {episode.repeat})" if episode.repeat else ""),
         words.coloured(episode.status),
-        words.score(episode.scores.get(score)),
-        words.score(episode.total_reward),
+        wording.score(episode.scores.get(score)),
+        wording.score(episode.total_reward),
         (words.short(episode.error, 120), "red") if episode.error else episode.stop_reason or "-",
     ]
 
@@ -37,9 +38,9 @@ def show_episode(session: Session, episode: Episode, *, full: bool) -> None:
         "Target": None if target is None else words.short(target, most),
         "Run": episode.run_id,
         "Stop reason": episode.stop_reason,
-        "Reward": None if episode.total_reward is None else words.score(episode.total_reward),
+        "Reward": None if episode.total_reward is None else wording.score(episode.total_reward),
         "Used": words.spending(episode.usage) if episode.usage else None,
-        "Started over": words.count(len(episode.abandoned), "time") if episode.abandoned else None,
+        "Started over": wording.count(len(episode.abandoned), "time") if episode.abandoned else None,
         "Trace": episode.trace_url,
     }
     out.line()
@@ -49,7 +50,7 @@ def show_episode(session: Session, episode: Episode, *, full: bool) -> None:
         out.heading("Scores")
         scores = episode.scores.items()
         rows = (
-            [name, words.score(value), words.short(episode.reasons.get(name, ""), most)]
+            [name, wording.score(value), words.short(episode.reasons.get(name, ""), most)]
             for name, value in scores
         )
         out.table((), rows, indent=2)

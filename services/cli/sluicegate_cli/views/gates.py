@@ -3,6 +3,8 @@ from itertools import islice
 from sluicegate.client import Client
 from sluicegate.core.errors import NotFound
 from sluicegate.core.gate import SignalResult
+from sluicegate.core.text.wording import count, delta, dollars, score
+from sluicegate.gate_wording import interval, outcome, savings, signal_name
 from sluicegate.resources import Episode, EpisodeCost, Gate, GateCase
 from sluicegate_cli.session import Session, command
 from sluicegate_cli.terminal import Part, out
@@ -20,7 +22,7 @@ _MOST_CHECKS = 5
 def gate_row(gate: Gate) -> list[Part]:
     return [
         gate.id,
-        words.coloured(gate.verdict or gate.status),
+        words.coloured(outcome(gate)),
         f"{gate.cases_used:,}/{gate.cases_total:,}",
         words.errored(gate.cases_errored),
         words.short(gate.baseline_name, 50),
@@ -33,7 +35,7 @@ def case_row(case: GateCase) -> list[Part]:
     return [
         case.case_id,
         words.coloured(case.change),
-        words.delta(case.delta),
+        delta(case.delta),
         str(case.first_difference or "-"),
         case.baseline_episode_id or "-",
         case.candidate_episode_id or "-",
@@ -41,7 +43,7 @@ def case_row(case: GateCase) -> list[Part]:
 
 
 def show_gate(session: Session, gate: Gate) -> None:
-    state = gate.verdict or gate.status
+    state = outcome(gate)
     title = _TITLES.get(state, state.upper())
     out.line((f" {title} ", f"bold reverse {words.colour(state)}"), f" gate {gate.id}")
     if gate.ended and not gate.verdict:
@@ -91,11 +93,11 @@ def _signal_row(gate: Gate, signal: SignalResult) -> list[Part]:
     # A signal can be settled in a gate that then fails, and must not read as its verdict.
     verdict = signal.verdict if gate.verdict else None
     return [
-        signal.score if signal.tag is None else f"{signal.score} on {signal.tag}",
-        words.score(signal.baseline),
-        words.score(signal.candidate),
-        words.delta(signal.delta),
-        "-" if signal.lower is None else f"{words.delta(signal.lower)} to {words.delta(signal.upper)}",
+        signal_name(signal),
+        score(signal.baseline),
+        score(signal.candidate),
+        delta(signal.delta),
+        interval(signal),
         (f"{signal.errored:,}/{signal.cases:,}", "red" if signal.errored else ""),
         (f"{verdict or '-'} (advisory)", "dim") if signal.advisory else words.coloured(verdict or "-"),
     ]
@@ -105,7 +107,7 @@ def _show_changes(client: Client, gate: Gate) -> None:
     changes = gate.changes
     out.line()
     out.line(
-        f"Of {words.count(gate.cases_used, 'case')} read, {changes.get('worse', 0):,} got worse, "
+        f"Of {count(gate.cases_used, 'case')} read, {changes.get('worse', 0):,} got worse, "
         f"{changes.get('better', 0):,} got better and {changes.get('errored', 0):,} errored."
     )
     if regressed := [check for check in gate.checks if check.worse > check.better]:
@@ -129,7 +131,7 @@ def _show_changes(client: Client, gate: Gate) -> None:
         out.heading("Errors")
         for role, run_id in (("baseline", gate.baseline_run_id), ("candidate", gate.candidate_run_id)):
             for cause, number in islice(client.get_run(run_id).errors.items() if run_id else (), 3):
-                out.block(f"{role}, {words.count(number, 'episode')}: {words.short(cause, 400)}")
+                out.block(f"{role}, {count(number, 'episode')}: {words.short(cause, 400)}")
 
 
 def _show_case(client: Client, gate: Gate, case: GateCase) -> None:
@@ -138,8 +140,8 @@ def _show_case(client: Client, gate: Gate, case: GateCase) -> None:
         for signal in gate.signals
         if signal.score in case.baseline and signal.score in case.candidate and not signal.advisory
     }
-    name = max(drops, key=lambda score: drops[score], default="task")
-    fall = f"{name} {words.score(case.baseline.get(name))} to {words.score(case.candidate.get(name))}"
+    name = max(drops, key=drops.__getitem__, default="task")
+    fall = f"{name} {score(case.baseline.get(name))} to {score(case.candidate.get(name))}"
     step = case.first_difference
     out.line(
         "  ",
@@ -158,8 +160,8 @@ def _show_case(client: Client, gate: Gate, case: GateCase) -> None:
         width = max(40, out.console.width - 16)
         asked = {name: old.case.get(name) for name in ("input", "target")}
         facts = {name: words.short(value, width) for name, value in asked.items() if value is not None}
-        moves = {"baseline": _action_at(old, step, width), "candidate": _action_at(new, step, width)}
-        out.facts(facts | moves, indent=4)
+        actions = {"baseline": _action_at(old, step, width), "candidate": _action_at(new, step, width)}
+        out.facts(facts | actions, indent=4)
 
 
 def _action_at(episode: Episode, step: int, width: int) -> str:
@@ -169,16 +171,12 @@ def _action_at(episode: Episode, step: int, width: int) -> str:
 
 
 def _costs(gate: Gate) -> dict[str, str | None]:
-    used = cut_short = saved = None
+    used = cut_short = None
     if gate.episodes_played or gate.usage.calls:
-        used = f"{words.count(gate.episodes_played, 'episode')}, {words.spending(gate.usage)}"
+        used = f"{count(gate.episodes_played, 'episode')}, {words.spending(gate.usage)}"
     if gate.saved and (begun := gate.counts.cancelled - gate.saved.episodes) > 0:
-        cut_short = f"{words.count(begun, 'episode')} under way at the verdict; late replies add to the usage"
-    if gate.saved and gate.saved.episodes:
-        figures = [words.count(gate.saved.episodes, "episode")]
-        figures += [f"about {words.count(gate.saved.tokens, 'token')}"] if gate.saved.tokens else []
-        figures += [f"about {words.dollars(gate.saved.cost_usd)}"] if gate.saved.cost_usd else []
-        saved = f"{', '.join(figures)}, by stopping early"
+        cut_short = f"{count(begun, 'episode')} under way at the verdict; late replies add to the usage"
+    saved = (amounts := savings(gate)) and f"{amounts}, by stopping early"
     old, new = _episode_cost(gate.baseline_cost), _episode_cost(gate.candidate_cost)
     each = f"baseline {old}; candidate {new}" if old and new else None
     return {"Used": used, "Cut short": cut_short, "Saved": saved, "Per episode": each}
@@ -189,7 +187,7 @@ def _episode_cost(cost: EpisodeCost | None) -> str:
         return ""
     figures = [
         cost.tokens and f"{cost.tokens:,.0f} tokens",
-        cost.cost_usd and words.dollars(cost.cost_usd),
+        cost.cost_usd and dollars(cost.cost_usd),
         cost.latency_ms and f"{cost.latency_ms / 1000:,.2f} s",
     ]
     return ", ".join(figure for figure in figures if isinstance(figure, str))

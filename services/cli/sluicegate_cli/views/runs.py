@@ -2,6 +2,7 @@ from contextlib import suppress
 
 from sluicegate.core.errors import NotFound
 from sluicegate.core.scoring.summary import ScoreSummary
+from sluicegate.core.text import wording
 from sluicegate.resources import Counts, Gate, Run, Submitted
 from sluicegate_cli.session import Session, command
 from sluicegate_cli.terminal import Part, out
@@ -16,7 +17,7 @@ def run_row(run: Run) -> list[Part]:
     return [
         run.id,
         words.coloured(run.status),
-        words.score(task.mean if task else None),
+        wording.score(task.mean if task else None),
         f"{run.counts.scored:,}/{run.counts.total:,}",
         words.errored(run.counts.errored),
         words.short(run.model, 50),
@@ -46,7 +47,7 @@ def show_run(session: Session, run: Run) -> None:
     if run.errors.keys() - {run.error}:
         out.heading("Errors")
         for cause, number in run.errors.items():
-            out.block(f"{words.count(number, 'episode')}: {words.short(cause, 400)}")
+            out.block(f"{wording.count(number, 'episode')}: {words.short(cause, 400)}")
     out.line()
     out.line(f"Its episodes: {command('episodes', 'list', run.id)}")
     if gate := _gate_driving(session, run):
@@ -97,13 +98,12 @@ def _show_scores(run: Run) -> None:
     if run.score_caveat:
         out.prose(run.score_caveat)
     if len(failed) > 5:
-        out.line((f"{words.count(len(failed) - 5, 'more check')} failed at times; --json has all.", "dim"))
+        out.line((f"{wording.count(len(failed) - 5, 'more check')} failed at times; --json has all.", "dim"))
     task = run.scores.get("task")
     if task and task.pass_at_k and task.pass_hat_k:
         k = max(task.pass_at_k)
-        out.line(
-            f"task: pass@{k} {words.score(task.pass_at_k[k])}, pass^{k} {words.score(task.pass_hat_k.get(k))}"
-        )
+        at_k, hat_k = wording.score(task.pass_at_k[k]), wording.score(task.pass_hat_k.get(k))
+        out.line(f"task: pass@{k} {at_k}, pass^{k} {hat_k}")
     tagged = {tag: scores["task"] for tag, scores in run.by_tag.items() if "task" in scores}
     if tagged:
         out.line()
@@ -118,6 +118,6 @@ def _show_scores(run: Run) -> None:
 
 def _figures(summary: ScoreSummary) -> list[str]:
     interval = (
-        "-" if summary.lower is None else f"{words.score(summary.lower)} to {words.score(summary.upper)}"
+        "-" if summary.lower is None else f"{wording.score(summary.lower)} to {wording.score(summary.upper)}"
     )
-    return [words.score(summary.mean), interval, f"{summary.count:,}"]
+    return [wording.score(summary.mean), interval, f"{summary.count:,}"]

@@ -1,6 +1,7 @@
 from collections.abc import Iterable
 
 from sluicegate.core.case import Case
+from sluicegate.core.text import wording
 from sluicegate.files.options import ImportReport
 from sluicegate.resources import Suite
 from sluicegate_cli.terminal import Part, Screen, err, out
@@ -19,7 +20,7 @@ def reference(suite: Suite) -> str:
 
 
 def show_suite(suite: Suite, first_cases: Iterable[Case]) -> None:
-    out.line((f"Suite {reference(suite)}", "bold"), f" has {words.count(suite.case_count, 'case')}.")
+    out.line((f"Suite {reference(suite)}", "bold"), f" has {wording.count(suite.case_count, 'case')}.")
     out.line()
     rows = (
         [
@@ -38,7 +39,7 @@ def show_import_report(
     columns = ", ".join(f"{role} from {column!r}" for role, column in report.columns.items())
     kind = "an audit log" if report.format == "audit" else report.format
     screen.prose(
-        f"Read {words.count(report.kept, 'case')} from {source} as {kind}",
+        f"Read {wording.count(report.kept, 'case')} from {source} as {kind}",
         f": {columns}." if columns else ".",
     )
     for cause, number in report.skipped.items():

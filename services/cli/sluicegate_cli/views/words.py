@@ -1,4 +1,4 @@
-"""Numbers, times and names as people read them."""
+"""What the views share: colours, cells, and showing one thing or a list."""
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
+from sluicegate.core.text.json_text import as_text
+from sluicegate.core.text.wording import count, dollars, shortened
 from sluicegate.resources import Estimate, Usage
 from sluicegate_cli.terminal import Part, Screen, err, out, print_json
 
@@ -28,26 +30,8 @@ def coloured(state: str) -> Part:
     return state, colour(state)
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def score(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
-
-
-def delta(value: float | None) -> str:
-    return "-" if value is None else f"{round(value, 3) or 0:+.3f}"
-
-
 def errored(number: int) -> Part:
     return f"{number:,}", "red" if number else ""
-
-
-def dollars(amount: float) -> str:
-    if 0 < amount < 0.0001:
-        return "under $0.0001"
-    return f"${amount:.4f}" if 0 < amount < 1 else f"${amount:,.2f}"
 
 
 def when(moment: datetime) -> str:
@@ -55,8 +39,7 @@ def when(moment: datetime) -> str:
 
 
 def short(value: Any, most: int | None) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return text if most is None or len(text) <= most else f"{text[: most - 1]}…"
+    return shortened(as_text(value), most)
 
 
 def tally(counts: Mapping[str, int]) -> str:

@@ -8,7 +8,6 @@ from sluicegate.core.gate.reach import (
     BEYOND_REACH,
     cases_to_approve_equals,
     cases_to_reject,
-    count_cases,
     round_up,
     supported_margin,
 )
@@ -16,6 +15,7 @@ from sluicegate.core.gate.rules import SequentialRule
 from sluicegate.core.gate.stops import describe_stops, list_stops, remedies
 from sluicegate.core.gate.tally import ROUNDING
 from sluicegate.core.gate.track import Finding, Track
+from sluicegate.core.text.wording import count, percent
 
 _RETRY = "retry the errored episodes"
 
@@ -31,7 +31,7 @@ def explain(
 def _explain_scores(
     verdict: Verdict | None, deciding: Sequence[Track], read: int, total: int
 ) -> tuple[str, str | None]:
-    cases = count_cases(total) if read == total else f"{read:,} of {count_cases(total)}"
+    cases = count(total, "case") if read == total else f"{read:,} of {count(total, 'case')}"
     if verdict is None:
         return f"No verdict yet, after {cases}.", None
     if verdict == "approve":
@@ -50,7 +50,7 @@ def _explain_scores(
     else:
         doubts = [_doubt(track) for track in still_open]
         causes, fixes = [cause for cause, _ in doubts], [remedy for _, remedy in doubts]
-    rate = f" at an error rate of {_percent(policy.alpha)}" if policy.rule == "sequential" else ""
+    rate = f" at an error rate of {percent(policy.alpha)}" if policy.rule == "sequential" else ""
     advice = _join(fixes)
     return f"Inconclusive{rate} after {cases}: {_join(causes)}.", f"{advice[0].upper()}{advice[1:]}."
 
@@ -92,7 +92,7 @@ def _rule_approval(tracks: Sequence[Track]) -> str:
     drops = " and ".join(f"{_gap(track):g} in {track.signal.label} ({_change(track)})" for track in tracks)
     return (
         f"the evidence rules out a drop of {drops}; "
-        f"a candidate that much worse gets through at most {_percent(policy.alpha)} of the time"
+        f"a candidate that much worse gets through at most {percent(policy.alpha)} of the time"
     )
 
 
@@ -106,14 +106,14 @@ def _block(tracks: Sequence[Track]) -> str:
     too_low = [_under_minimum(track) for track in tracks if track.finding() is Finding.UNDER_MINIMUM]
     causes = " and ".join(regressed + too_low)
     if regressed and policy.rule == "sequential":
-        causes += f"; a candidate within tolerance is blocked at most {_percent(policy.alpha)} of the time"
+        causes += f"; a candidate within tolerance is blocked at most {percent(policy.alpha)} of the time"
     return causes
 
 
 def _doubt(track: Track) -> tuple[str, str]:
     """Why the signal is open, and what to do about it."""
     label, finding = track.signal.label, track.finding()
-    errored = f"{label} has {count_cases(track.errored, 'errored')}"
+    errored = f"{label} has {count(track.errored, 'errored case')}"
     if finding is Finding.NO_SCORES:
         if track.tally.baseline.count or track.tally.candidate.count:
             side = "the candidate" if track.tally.baseline.count else "the baseline"
@@ -124,7 +124,7 @@ def _doubt(track: Track) -> tuple[str, str]:
         cause = f"both sides score 0 in {label} on every case"
         return (f"{cause} that didn't error", f"{_RETRY}; {check}") if track.errored else (cause, check)
     if finding is Finding.TOO_FEW_CASES:
-        cause = f"{label} has {count_cases(track.cases)} and min_cases is {track.policy.min_cases:,}"
+        cause = f"{label} has {count(track.cases, 'case')} and min_cases is {track.policy.min_cases:,}"
         if track.rule.outcome:
             return (
                 cause,
@@ -197,7 +197,7 @@ def _more_evidence(track: Track) -> str:
 
 
 def _add_cases(needed: int, present: int) -> str:
-    return f"add about {count_cases(needed - present, 'more')} ({needed:,} in all)"
+    return f"add about {count(needed - present, 'more case')} ({needed:,} in all)"
 
 
 def _under_minimum(track: Track) -> str:
@@ -221,10 +221,6 @@ def _figures(first: float, second: float) -> tuple[str, str]:
 
 def _gap(track: Track) -> float:
     return track.signal.tolerance + track.signal.margin
-
-
-def _percent(share: float) -> str:
-    return f"{share * 100:g}%"
 
 
 def _join(clauses: Iterable[str]) -> str:

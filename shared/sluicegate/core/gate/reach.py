@@ -9,6 +9,7 @@ from math import ceil, fsum, log1p
 from sluicegate.core.gate.betting import BettingTest, LowerBound
 from sluicegate.core.gate.policy import Policy, Signal
 from sluicegate.core.gate.signals import planned_cases
+from sluicegate.core.text.wording import count
 
 BEYOND_REACH = 1_000_000
 _EXACT_UP_TO = 2_000
@@ -26,7 +27,7 @@ def reach_warning(policy: Policy, tags: Sequence[Collection[str]]) -> str | None
 
 
 def _shortfall(policy: Policy, signal: Signal, planned: int) -> str | None:
-    has = f"{signal.label} has {count_cases(planned)}"
+    has = f"{signal.label} has {count(planned, 'case')}"
     gap = signal.tolerance + signal.margin
     if policy.rule == "threshold" or _approves_equals(gap, policy.alpha, planned):
         return f"{has} and min_cases is {policy.min_cases:,}" if planned < policy.min_cases else None
@@ -55,7 +56,7 @@ def cases_to_approve_equals(gap: float, alpha: float) -> int:
 
 def cases_to_reject(test: BettingTest, sample: Sequence[float]) -> int:
     """About how many values like `sample` the test needs with a steady bet; at most `BEYOND_REACH`."""
-    shares = [(value - test.null_mean, count / len(sample)) for value, count in Counter(sample).items()]
+    shares = [(value - test.null_mean, times / len(sample)) for value, times in Counter(sample).items()]
     mean = fsum(excess * share for excess, share in shares)
     square = fsum(excess * excess * share for excess, share in shares)
     if mean <= 0 or not square:
@@ -73,7 +74,3 @@ def round_up(estimate: float) -> int:
     """To two significant figures."""
     unit: int = 10 ** max(len(str(ceil(estimate))) - 2, 0)
     return ceil(estimate / unit) * unit
-
-
-def count_cases(count: int, adjective: str = "") -> str:
-    return " ".join(filter(None, [f"{count:,}", adjective, "case" if count == 1 else "cases"]))

@@ -11,10 +11,10 @@ from sluicegate.core.gate.comparison import Comparison
 from sluicegate.core.gate.decision import Decision
 from sluicegate.core.gate.pairs import Pair, case_order
 from sluicegate.core.gate.policy import Policy
-from sluicegate.core.gate.reach import count_cases
 from sluicegate.core.gate.signals import TASK, TRAJECTORY, resolve_signals, signals_of
 from sluicegate.core.gate.tally import require_range
 from sluicegate.core.problems import invalid_input
+from sluicegate.core.text.wording import count
 from sluicegate.core.values import Spec
 
 _SpecT = TypeVar("_SpecT", bound=Spec)
@@ -161,4 +161,4 @@ def _validated(spec: type[_SpecT], value: object, field: str) -> _SpecT:
 
 def _some_cases(case_ids: Collection[str]) -> str:
     shown = ", ".join(map(repr, sorted(case_ids)[:3]))
-    return f"{count_cases(len(case_ids))} ({shown}{', …' if len(case_ids) > 3 else ''})"
+    return f"{count(len(case_ids), 'case')} ({shown}{', …' if len(case_ids) > 3 else ''})"

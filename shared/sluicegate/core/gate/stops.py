@@ -7,8 +7,8 @@ from sluicegate.core.episode.trajectory import StopReason
 from sluicegate.core.gate.decision import AbnormalStops, UnaffectedMeans
 from sluicegate.core.gate.pairs import Pair
 from sluicegate.core.gate.policy import Signal
-from sluicegate.core.gate.reach import count_cases
 from sluicegate.core.gate.tally import Tally, read_score, tidy
+from sluicegate.core.text.wording import count
 
 _WORDS_AND_REMEDY: dict[str, tuple[str, str]] = {
     StopReason.TRUNCATED: ("cut off", "raise params.max_tokens (--param max_tokens=N)"),
@@ -81,6 +81,6 @@ def describe_stops(stops: AbnormalStops) -> str:
     without = f"Without those cases, {figures}." if figures else "No other case is left to compare."
     advice = remedies(Counter(stops.baseline) + Counter(stops.candidate))
     return (
-        f"Episodes stopped abnormally in {count_cases(stops.cases)} (baseline: {baseline}; "
+        f"Episodes stopped abnormally in {count(stops.cases, 'case')} (baseline: {baseline}; "
         f"candidate: {candidate}). {without} If that wasn't meant to count, {advice}."
     )
