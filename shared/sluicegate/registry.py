@@ -11,7 +11,7 @@ import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import entry_points
@@ -28,17 +28,15 @@ from sluicegate.core.episode.trajectory import Scorer
 from sluicegate.core.errors import InvalidInput, unknown_name
 from sluicegate.core.scoring.metrics import CALL_METRICS, PATH_METRICS, TRAJECTORY
 from sluicegate.core.values import Spec, clean_text
-from sluicegate.envs.answer import AnswerEnvironment
-from sluicegate.envs.openenv import OpenEnvEnvironment
-from sluicegate.envs.release import ReleaseEnvironment
+from sluicegate.envs.catalog import BUILT_IN
 
 Plugin: TypeAlias = type[Environment] | type[Scorer]
 
-_BUILT_IN: tuple[type[Environment], ...] = (ReleaseEnvironment, AnswerEnvironment, OpenEnvEnvironment)
 _GROUPS = ("sluicegate.environments", "sluicegate.scorers")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # what model providers accept
-_METHODS = ("cases", "check_cases", "reset", "step", "reject", "scores", "state", "close", "score")
+_CLASS_METHODS = ("cases", "check_cases", "case_warnings")
+_METHODS = (*_CLASS_METHODS, "reset", "step", "reject", "scores", "state", "close", "score")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,16 +49,12 @@ class Registry:
             raise InvalidInput(unknown_name("environment", name, self.environments), field="environment")
         return self.environments[name]
 
-    def is_builtin(self, name: str) -> bool:
-        """Whether the environment of that name comes with sluicegate."""
-        return self.environments.get(name) in _BUILT_IN
-
 
 def load_registry(config: Config) -> Registry:
     """The built-in environments, those of installed packages, and those that the config names."""
-    environments = {cls.name: cls for cls in _BUILT_IN}
+    environments = {name: profile.environment for name, profile in BUILT_IN.items()}
     scorers: dict[str, type[Scorer]] = {}
-    origins: dict[Plugin, str] = dict.fromkeys(_BUILT_IN, "the built-in one")
+    origins: dict[Plugin, str] = dict.fromkeys(environments.values(), "the built-in one")
     for source, load in _sources(config):
         for cls in _classes(source, load):
             origin = origins.setdefault(cls, f"{cls.__name__} in {source}")
@@ -83,6 +77,18 @@ def describe_exception(error: BaseException) -> str:
     importing = (__file__, str(Path(importlib.__file__).parent), "<frozen")
     frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(importing)]
     return f"{text} ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else text
+
+
+@contextmanager
+def blamed_on(environment: type[Environment]) -> Iterator[None]:
+    """Around an environment's own code, as it looks at a request."""
+    try:
+        yield
+    except InvalidInput:
+        raise
+    except (Exception, SystemExit) as error:
+        cause = f"{environment.name} failed on this request: {describe_exception(error)}"
+        raise InvalidInput(cause, field="environment") from None
 
 
 def actions_problem(actions: object) -> str | None:
@@ -186,7 +192,7 @@ def _scorer_problem(cls: type[Scorer]) -> str | None:
 
 
 def _environment_problem(cls: type[Environment]) -> str | None:
-    for method in ("cases", "check_cases"):
+    for method in _CLASS_METHODS:
         if inspect.isfunction(inspect.getattr_static(cls, method)):
             return f"`{method}` must be a @classmethod"
     if not isinstance(cls.instructions, str):

@@ -7,7 +7,7 @@ from sluicegate.core.scoring.metrics import METRICS_VERSION
 from sluicegate.core.scoring.paths import PATH_VERSION
 from sluicegate.core.scoring.rubrics import JUDGE_VERSION
 from sluicegate.core.values import JsonObject
-from sluicegate.envs.answer import AnswerEnvironment
+from sluicegate.envs.catalog import has_one_reply
 from sluicegate.registry import Registry
 
 _BUILT_IN = {"match": MATCH_VERSION, "path": PATH_VERSION, "judge": JUDGE_VERSION, "metrics": METRICS_VERSION}
@@ -21,7 +21,7 @@ def outdated_scores(sources: Mapping[str, JsonObject], registry: Registry) -> di
 
 def is_free_match(name: str, source: JsonObject) -> bool:
     """Whether the score can be made again from a stored reply, at no cost."""
-    return bool(source["scorer"] == (AnswerEnvironment.name if name == "task" else "match"))
+    return has_one_reply(source["scorer"]) if name == "task" else source["scorer"] == "match"
 
 
 def _installed_version(name: str, source: JsonObject, registry: Registry) -> str | None:

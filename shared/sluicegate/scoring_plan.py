@@ -21,9 +21,8 @@ from sluicegate.core.scoring.paths import (
 )
 from sluicegate.core.scoring.rubrics import JUDGE_VERSION, MOST_CALLS_PER_JUDGE
 from sluicegate.core.values import JsonObject, Spec
-from sluicegate.envs.answer import AnswerOptions
-from sluicegate.envs.openenv import OpenEnvOptions
-from sluicegate.envs.release.options import ReleaseOptions
+from sluicegate.envs.catalog import profile_of
+from sluicegate.envs.profile import settings_of
 from sluicegate.specs.agent import Agent
 from sluicegate.specs.scorers import JudgeSpec, MatchSpec, PathSpec, PythonScorerSpec, ScorerSpec
 
@@ -79,11 +78,6 @@ def most_judge_calls(scorers: Sequence[ScorerSpec]) -> int:
     return MOST_CALLS_PER_JUDGE * len(judge_agents(scorers))
 
 
-def _has_actions(environment: type[Environment]) -> bool:
-    # An OpenEnv server describes its actions only once it is reached.
-    return bool(environment.actions) or environment.name == "openenv"
-
-
 def _metric(name: str, **settings: object) -> ScoreSource:
     gateable = name == TRAJECTORY or name in _GATEABLE_METRICS
     return ScoreSource(scorer="metrics", version=METRICS_VERSION, settings=settings, gateable=gateable)
@@ -92,37 +86,20 @@ def _metric(name: str, **settings: object) -> ScoreSource:
 def _free_scores(
     environment: type[Environment], options: Spec, cases: Sequence[Case]
 ) -> dict[str, ScoreSource]:
-    plan = {}
-    if not (isinstance(options, AnswerOptions) and options.match == "none"):
+    plan, profile = {}, profile_of(environment)
+    if (settings := profile.task_settings(options, cases)) is not None:
         plan["task"] = ScoreSource(
-            scorer=environment.name,
-            version=environment.version,
-            settings=_task_settings(options, cases),
-            gateable=True,
+            scorer=environment.name, version=environment.version, settings=settings, gateable=True
         )
-    if _has_actions(environment):
+    if profile.has_actions:
         path_metrics = PATH_METRICS if _check_listed(cases, REFERENCE_PATH, environment) else ()
         plan |= {name: _metric(name) for name in (TRAJECTORY, *CALL_METRICS, *path_metrics)}
     return plan
 
 
-def _task_settings(options: Spec, cases: Sequence[Case]) -> JsonObject:
-    """Without the options that can't change the score of any of these cases."""
-    if isinstance(options, ReleaseOptions):
-        options = options.as_used_by(cases)
-    elif isinstance(options, OpenEnvOptions):
-        return {name: value for name, value in _settings(options).items() if name != "replayable"}
-    return _settings(options)
-
-
 def _score_names(spec: ScorerSpec) -> list[str]:
     criteria = spec.full_rubric.criteria if isinstance(spec, JudgeSpec) else []
     return [spec.name, *(f"{spec.name}.{criterion.name}" for criterion in criteria)]
-
-
-def _settings(spec: Spec) -> JsonObject:
-    # Leaving out what is unset keeps stored runs comparable when an optional field is added.
-    return spec.model_dump(mode="json", exclude_none=True)
 
 
 def _source(
@@ -134,7 +111,7 @@ def _source(
 ) -> ScoreSource:
     if isinstance(spec, PythonScorerSpec):
         return _python_source(spec, field, installed)
-    settings = _settings(spec)
+    settings = settings_of(spec)
     del settings["type"], settings["name"]
     if isinstance(spec, MatchSpec):
         check_targets(cases, spec.match, spec)
@@ -160,11 +137,11 @@ def _python_source(spec: PythonScorerSpec, field: str, installed: Mapping[str, t
         options = scorer.Options.model_validate(spec.options)
     except ValidationError as error:
         raise invalid_input(error, under=f"{field}.options") from None
-    return ScoreSource(scorer=spec.type, version=scorer.version, settings=_settings(options), gateable=True)
+    return ScoreSource(scorer=spec.type, version=scorer.version, settings=settings_of(options), gateable=True)
 
 
 def _check_path(spec: PathSpec, field: str, environment: type[Environment], cases: Sequence[Case]) -> None:
-    if not _has_actions(environment):
+    if not profile_of(environment).has_actions:
         raise InvalidInput(f"the {environment.name} environment has no actions to check", field=field)
     for key, names in (("required", spec.required), ("forbidden", spec.forbidden)):
         if problem := _unknown_action(names, environment):

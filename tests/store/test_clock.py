@@ -17,8 +17,7 @@ from sluicegate.store.gates import read_gate
 from sluicegate.store.ids import episode_id, first_id_at, id_at
 from sluicegate.store.lifecycle import settle_run
 from sluicegate.store.tables import DeliveryRow, EpisodeRow, EventRow, GateRow, RunRow, SuiteRow
-from sluicegate_api.planning.gates import submit_gate
-from sluicegate_api.planning.runs import submit_run
+from sluicegate_api.planning.submitting import submit_gate, submit_run
 from sluicegate_api.routes.operations import prune
 
 MINUTE = timedelta(minutes=1)

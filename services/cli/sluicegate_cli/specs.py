@@ -1,11 +1,15 @@
 """From a spec file and flags to a request's body. The files that they name are read here."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from sluicegate.client import Client
+from sluicegate.core.case import Case
 from sluicegate.core.errors import InvalidInput, unknown_name
 from sluicegate.core.gate.policy import Policy
 from sluicegate.core.gate.signals import TRAJECTORY, resolve_signals
@@ -147,33 +151,35 @@ class Draft:
         if isinstance(environment, dict) and (options or environment.get("options")):
             chosen = section(environment, "options", under="environment.")
             chosen.update(options)
-            if environment.get("name") == "release":
-                read_tasks(chosen, Path() if "tasks" in options else self.folder)
+            name = str(environment.get("name"))
+            read_file_options(name, chosen, lambda option: Path() if option in options else self.folder)
 
     def _implied_environment(self, options: JsonObject) -> str:
-        cases = self.body.get("cases")
-        inputs = (
-            case.get("input") if isinstance(case, dict) else getattr(case, "input", None)
-            for case in (cases if isinstance(cases, list) else ())
-        )
-        if "match" in options or any(found is not None for found in inputs):
-            return "answer"
-        if self.body.get("suite"):
+        from sluicegate.envs.catalog import DEFAULT, implied_environment
+
+        try:
+            cases = TypeAdapter(list[Case]).validate_python(self.body.get("cases"))
+        except ValidationError:  # The server says what is wrong with them.
+            cases = []
+        if (implied := implied_environment(cases, options)) is None and self.body.get("suite"):
             raise InvalidInput("needs --environment when the cases are a suite", field="--option")
-        return "release"
+        return implied or DEFAULT
 
 
 def is_agent(side: object) -> bool:
     return isinstance(side, dict) and not side.keys() & _NOT_AGENTS
 
 
-def read_tasks(options: JsonObject, folder: Path) -> None:
-    """Put the release environment's `tasks` in place of their file's path."""
-    if isinstance(options.get("tasks"), str):
-        path = _beside(folder, options["tasks"])
-        options["tasks"] = read_document(path)
-        if not isinstance(options["tasks"], list):
-            raise InvalidInput(f"{path}: the file must hold a list of tasks")
+def read_file_options(environment: str, options: JsonObject, folder_of: Callable[[str], Path]) -> None:
+    """Where an option names a file, put the file's list in its place."""
+    from sluicegate.envs.catalog import BUILT_IN
+
+    for name in BUILT_IN[environment].file_options if environment in BUILT_IN else ():
+        if isinstance(options.get(name), str):
+            path = _beside(folder_of(name), options[name])
+            options[name] = read_document(path)
+            if not isinstance(options[name], list):
+                raise InvalidInput(f"{path}: the file must hold a list of {name}")
 
 
 def _signals_for(score: str, policy: JsonObject) -> list[JsonObject]:

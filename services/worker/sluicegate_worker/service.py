@@ -13,6 +13,7 @@ from sluicegate.core.errors import Unavailable
 from sluicegate.store.schema import REVISION, stored_revision
 from sluicegate.store.writer import GroupWriter
 from sluicegate.telemetry.metrics import IN_FLIGHT
+from sluicegate_worker.agents.kinds import DRIVERS
 from sluicegate_worker.environments.sessions import Sessions
 from sluicegate_worker.episode.active_runs import ActiveRuns
 from sluicegate_worker.jobs.attempt import WorkerParts
@@ -38,6 +39,7 @@ class WorkerService:
             ActiveRuns(database, queue, registry, config),
             Models(settings, config, queue.redis),
             Sessions(settings, config, registry),
+            {kind: driver(backend) for kind, driver in DRIVERS.items()},
         )
         self._worker: LeasedWorker = LeasedWorker(
             queue, JobRunner(self._parts).play, concurrency=concurrency, lease_seconds=settings.lease_seconds
@@ -71,6 +73,8 @@ class WorkerService:
             while await self._wait_for_schema():
                 await self._work()
         finally:
+            for driver in self._parts.drivers.values():
+                await driver.close()
             await self._parts.sessions.close()
             await self._parts.models.close()
 

@@ -15,7 +15,8 @@ from sluicegate.core.scoring.matching.choices import Choices, choices_in
 from sluicegate.core.scoring.matching.matches import MATCH_VERSION, Extraction, Match, is_blank, match_answer
 from sluicegate.core.scoring.matching.targets import check_targets, refuse_cases
 from sluicegate.core.text.json_text import MISSING, as_text
-from sluicegate.core.values import Message
+from sluicegate.core.values import JsonObject, Message
+from sluicegate.envs.profile import Profile, settings_of
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 _PASSAGE_COLUMNS = {
@@ -110,6 +111,21 @@ class AnswerEnvironment(Environment):
 
     def scores(self) -> Mapping[str, float]:
         return {} if self.options.match == "none" else {"task": self._task}
+
+
+class AnswerProfile(Profile):
+    session = "in_process"
+    one_reply = True
+    has_own_episodes = False
+
+    def is_implied_by(self, cases: Sequence[Case], given: JsonObject) -> bool:
+        return "match" in given or any(case.input is not None for case in cases)
+
+    def task_settings(self, options: AnswerOptions, cases: Sequence[Case]) -> JsonObject | None:
+        return None if options.match == "none" else settings_of(options)
+
+    def task_match(self, options: AnswerOptions) -> tuple[Match, Extraction] | None:
+        return None if options.match == "none" else (options.match, options)
 
 
 def _chat(case: Case) -> list[Message]:

@@ -13,6 +13,7 @@ from sluicegate.core.episode.environment import Environment
 from sluicegate.core.errors import EpisodeError, unknown_name
 from sluicegate.core.urls import split_url
 from sluicegate.core.values import JsonObject, Spec
+from sluicegate.envs.profile import Profile, settings_of
 
 CAN_STOP = "x-sluicegate-stop"
 """In the state schema of sluicegate's own server: a `stop` message ends an episode and gives its score."""
@@ -78,6 +79,15 @@ class OpenEnvEnvironment(Environment):
     @classmethod
     def cases(cls, options: Any) -> Sequence[Case]:
         return [Case(id="default")]
+
+
+class OpenEnvProfile(Profile):
+    session = "remote"
+    has_own_episodes = False
+    has_actions = True  # The server describes them once it is reached.
+
+    def task_settings(self, options: OpenEnvOptions, cases: Sequence[Case]) -> JsonObject:
+        return {name: value for name, value in settings_of(options).items() if name != "replayable"}
 
 
 @dataclass(slots=True)

@@ -46,6 +46,16 @@ class Agent(Spec):
     price: Price | None = None
     """For models whose price litellm doesn't know."""
 
+    @property
+    def kind(self) -> str:
+        """Which of a worker's drivers plays it."""
+        return "model"
+
+    @property
+    def name(self) -> str:
+        """What runs, gates and reports call it."""
+        return self.model
+
     @model_validator(mode="after")
     def _check_route(self) -> Self:
         if not self.model.isprintable() or not self.model.strip():

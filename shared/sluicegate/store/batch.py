@@ -170,8 +170,8 @@ class Batch:
         row = {name: getattr(turn, name) for name in Turn.__slots__}
         row["episode_id"] = write.episode_id
         self._turns.append(row)
-        if turn.latency_ms is not None and not turn.detail("copied"):
-            tally.add_call(turn.input_tokens, turn.output_tokens, turn.cost_usd, turn.latency_ms)
+        if not turn.detail("copied"):
+            turn.count_in(tally)
 
     def _end(self, episode: JsonObject, write: Append, ending: Ending, tally: Tally) -> None:
         self._change(episode, write, status=ending.status)

@@ -134,7 +134,7 @@ def _transcript(play: Play) -> Transcript:
         first_observation=play.first_observation,
         steps=[_step(step, n, bare) for n, turn in enumerate(play.replies) for step in turn.full_steps()],
         turns=[_call(turn) for turn in play.replies],
-        judgements=[_call(turn) | {"scorer": turn.detail("scorer")} for turn in play.judgements],
+        judgements=[_call(turn) | {"scorer": turn.detail("scorer")} for turn in play.turns_of("judge")],
         tools=play.opening.detail("tools"),
     )
 

@@ -1,6 +1,7 @@
 """Running totals of runs and gates, so that reading one takes the same time at any size.
 
 A tally maps names to amounts: episodes by status, `stop:REASON`, `sum:SCORE`, `count:SCORE`, and usage.
+The part of the usage that isn't the agent's stands once more under its role, as `judge:calls`.
 """
 
 from collections import defaultdict
@@ -30,20 +31,6 @@ class Tally(dict[str, float]):
         for name, value in (scores or {}).items():
             self[f"sum:{name}"] += sign * value
             self[f"count:{name}"] += sign
-
-    def add_call(
-        self, input_tokens: int | None, output_tokens: int | None, cost_usd: float | None, latency_ms: float
-    ) -> None:
-        self["calls"] += 1
-        self["latency_ms"] += latency_ms
-        self["input_tokens"] += input_tokens or 0
-        self["output_tokens"] += output_tokens or 0
-        if input_tokens is None or output_tokens is None:
-            self["calls_without_tokens"] += 1
-        if cost_usd is None:
-            self["calls_without_cost"] += 1
-        else:
-            self["cost_usd"] += cost_usd
 
     def under(self, prefix: str) -> dict[str, float]:
         return {name[len(prefix) :]: amount for name, amount in self.items() if name.startswith(prefix)}

@@ -1,16 +1,17 @@
 """An episode's log, and how it reads back as a trajectory.
 
 The kinds of turn are `opening` (the first messages; a second one means that play started over), `reply`
-(the agent's message, then one result message for each step), `outcome` (play ended) and `judge`.
+(the agent's message, then one result message for each step), `steps` (those results, if the reply was stored
+before them), `outcome` (play ended), and the name of any other role, for a reply of that role.
 """
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import orjson
-from sqlalchemy import null, select
+from sqlalchemy import select
 
 from sluicegate.core.episode.environment import Action
 from sluicegate.core.episode.trajectory import Step
@@ -19,13 +20,17 @@ from sluicegate.store.database import Session, among
 from sluicegate.store.tables import TurnRow, table_of
 from sluicegate.store.tallies import Tally
 
+Role = Literal["judge", "user"]
+"""Who is asked in an episode, apart from the agent."""
+ROLES = get_args(Role)
+
 
 @dataclass(slots=True)
 class Turn:
-    kind: Literal["opening", "reply", "outcome", "judge"]
+    kind: Literal["opening", "reply", "steps", "outcome"] | Role
     messages: list[Message]
     steps: list[JsonObject] | None = None
-    """Null in a reply that was paid for, but that the environment failed to carry out."""
+    """Null in a reply that was paid for, but that the environment has yet to carry out."""
     details: JsonObject | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -37,6 +42,23 @@ class Turn:
 
     def detail(self, name: str) -> Any:
         return (self.details or {}).get(name)
+
+    def count_in(self, usage: Tally) -> None:
+        """Add what its call cost, if it was one."""
+        if self.latency_ms is None:
+            return
+        spent = {
+            "calls": 1,
+            "latency_ms": self.latency_ms,
+            "input_tokens": self.input_tokens or 0,
+            "output_tokens": self.output_tokens or 0,
+        }
+        if self.input_tokens is None or self.output_tokens is None:
+            spent["calls_without_tokens"] = 1
+        spent |= {"calls_without_cost": 1} if self.cost_usd is None else {"cost_usd": self.cost_usd}
+        usage.add(spent)
+        if self.kind in ROLES:
+            usage.add({f"{self.kind}:{name}": amount for name, amount in spent.items()})
 
     def full_steps(self) -> Iterator[Step]:
         """Its steps, each with its observation, which the result message holds where there is one."""
@@ -57,7 +79,10 @@ class Play:
     opening: Turn
     replies: list[Turn] = field(default_factory=list)
     outcome: Turn | None = None
-    judgements: list[Turn] = field(default_factory=list)
+    _others: list[Turn] = field(default_factory=list)
+
+    def turns_of(self, role: Role) -> list[Turn]:
+        return [turn for turn in self._others if turn.kind == role]
 
     @property
     def messages(self) -> list[Message]:
@@ -81,11 +106,14 @@ class Play:
                 last = self.replies[-1]
                 *earlier, answer = last.steps or []
                 self.replies[-1] = replace(last, steps=[*earlier, answer | {"reward": reward}])
-        elif turn.kind == "judge":
-            self.judgements.append(turn)
+        elif turn.kind in ROLES:
+            self._others.append(turn)
+        elif turn.kind == "steps":
+            reply = self.replies[-1]
+            self.replies[-1] = replace(reply, messages=reply.messages + turn.messages, steps=turn.steps)
         else:
             if self.replies and self.replies[-1].steps is None:
-                # The same reply, carried out at last. Its first row has what it cost.
+                # How 0.1.0 stored `steps`: with the reply once more. Its first row has what it cost.
                 turn = replace(self.replies.pop(), messages=turn.messages, steps=turn.steps)
             self.replies.append(turn)
 
@@ -104,8 +132,7 @@ def plays_of(turns: Sequence[Turn]) -> list[Play]:
 def usage_of(turns: Sequence[Turn]) -> Tally:
     usage = Tally()
     for turn in turns:
-        if turn.latency_ms is not None:
-            usage.add_call(turn.input_tokens, turn.output_tokens, turn.cost_usd, turn.latency_ms)
+        turn.count_in(usage)
     return usage
 
 
@@ -113,11 +140,11 @@ async def read_turns(
     session: Session, episode_ids: Collection[str], *, with_messages: bool = True
 ) -> dict[str, list[Turn]]:
     columns = table_of(TurnRow).c
-    wanted = [c if with_messages or c.name != "messages" else null().label(c.name) for c in columns]
+    wanted = [column for column in columns if with_messages or column.name != "messages"]
     query = select(*wanted).where(among(session, columns.episode_id, episode_ids))
     rows = await (await session.connection()).execute(query.order_by(columns.episode_id, columns.number))
     turns: dict[str, list[Turn]] = defaultdict(list)
     for row in rows.mappings():
-        fields = dict(row)
+        fields: JsonObject = {"messages": [], **row}
         turns[fields.pop("episode_id")].append(Turn(**fields))
     return turns

@@ -13,7 +13,7 @@ from sluicegate.core.episode.trajectory import StopReason
 from sluicegate.core.errors import EpisodeError, Unusable
 from sluicegate_worker.models.http import MAX_REPLY_BYTES
 from sluicegate_worker.models.retries import RetryPolicy
-from sluicegate_worker.models.types import Interrupted
+from sluicegate_worker.runtime.slots import Interrupted
 from tests.worker.models.stub import ASK, ASK_WITH_TOOLS, Answer, Hurrier, Sleeper, Stub, calls, fails, says
 
 KEY = "sk-canary-Zq81/Lm+Xw4Tt0Pv7RbK2aYc"

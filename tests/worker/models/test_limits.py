@@ -9,7 +9,7 @@ from redis.asyncio import Redis
 
 from sluicegate.specs.agent import Agent
 from sluicegate_worker.models.retries import RetryPolicy
-from sluicegate_worker.models.types import Interrupted
+from sluicegate_worker.runtime.slots import Interrupted
 from tests.worker.models.stub import ASK, Sleeper, fails, says
 
 AGENT = Agent(model="m", endpoint="e")

@@ -15,7 +15,8 @@ from sluicegate.core.episode.trajectory import Score, Step, StopReason, Trajecto
 from sluicegate.core.errors import EpisodeError, Unusable
 from sluicegate.core.scoring.rubrics import MOST_CALLS_PER_JUDGE, TRAJECTORY_RUBRIC, Rubric
 from sluicegate.specs.scorers import ScorerSpec
-from sluicegate_worker.models.types import Interrupted, Reply
+from sluicegate_worker.models.types import Reply
+from sluicegate_worker.runtime.slots import Interrupted
 from sluicegate_worker.scoring.episode import score_episode
 from sluicegate_worker.scoring.grades import UnreadableGrades, read_grades
 

@@ -13,8 +13,8 @@ from sluicegate.core.episode.environment import Action, Environment, Transition
 from sluicegate.core.errors import InvalidInput, unknown_name
 from sluicegate.core.scoring.metrics import action_problem
 from sluicegate.core.values import JsonObject, Spec, clean_json
+from sluicegate.envs.catalog import profile_of
 from sluicegate.envs.openenv import EPISODE_LOST
-from sluicegate.envs.release import ReleaseEnvironment
 from sluicegate.registry import describe_exception
 from sluicegate_api.env_server.schemas import ANSWER_ACTION
 
@@ -46,11 +46,9 @@ class ServedEnvironment:
         given = {
             key: value for key, value in data.items() if value is not None or key not in self._optional()
         }
-        defaults, case = dict(self.default_params), Case()
-        if self.environment is ReleaseEnvironment:
-            if "seed" in given:
-                defaults.pop("task_name", None)  # A seed asks for a generated task.
-        elif self.own_cases and given.keys() <= _STANDARD_PARAMS:
+        profile = profile_of(self.environment)
+        defaults, case = profile.reset_defaults(self.default_params, given), Case()
+        if not profile.resets_by_params and self.own_cases and given.keys() <= _STANDARD_PARAMS:
             case = next(iter(self.own_cases.values()))
         if "case_id" in given and self.own_cases:
             case_id = str(given.pop("case_id"))
@@ -160,7 +158,7 @@ def _play(environment: Environment, data: JsonObject) -> tuple[object, str | Non
         arguments.pop("metadata", None)  # OpenEnv's typed actions all carry it.
     if not isinstance(name, str):
         problem: str | None = "action_type must be a string"
-    elif type(environment) is ReleaseEnvironment:
+    elif profile_of(type(environment)).checks_actions:
         problem = None  # Its rules say what each malformed action earns.
     else:
         problem = action_problem(Action(name, arguments), specs)

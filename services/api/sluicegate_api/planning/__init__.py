@@ -1,1 +1,1 @@
-"""Checks a request in full, and only then stores it."""
+"""A request goes one way: `submitting` has it validated, planned, stored and queued, in that order."""

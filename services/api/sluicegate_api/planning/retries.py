@@ -1,5 +1,7 @@
 """Starts a run or gate again, for only what errored or never ran."""
 
+import asyncio
+
 from sluicegate.backend import Backend
 from sluicegate.core.errors import Conflict
 from sluicegate.core.values import JsonObject
@@ -10,9 +12,11 @@ from sluicegate.store.ids import is_gate
 from sluicegate.store.lanes import gate_state
 from sluicegate.store.lifecycle import fetch, reopen_gate, reopen_run
 from sluicegate.store.tables import ACTIVE, GateRow, RunRow
-from sluicegate_api.planning.gates import start_gate
-from sluicegate_api.planning.old_matches import Rematch, plan_rematch
-from sluicegate_api.planning.spending import check_spending
+from sluicegate_api.planning.old_matches import Rematch, old_matches, plan_rematch
+from sluicegate_api.planning.spending import check_stored_run
+from sluicegate_api.planning.storing import Origin, store_rematch
+from sluicegate_api.planning.submitting import enqueue_gate
+from sluicegate_api.planning.validating import CaseSet
 
 
 async def retry_run(backend: Backend, run_id: str, retry: RetrySpec) -> None:
@@ -20,10 +24,9 @@ async def retry_run(backend: Backend, run_id: str, retry: RetrySpec) -> None:
     async with backend.database.read() as session:
         run = await fetch(session, RunRow, run_id)
     spec = _with_limits(run.spec, retry)
-    await check_spending(
-        backend, spec, max_cost_usd=spec["limits"]["max_cost_usd"], plays=not run.source_run_id
-    )
-    rematch = await plan_rematch(backend, run) if run.status != "completed" else None
+    plays = None if run.source_run_id else "agent"
+    await check_stored_run(backend, spec, spec["limits"]["max_cost_usd"], plays)
+    rematch = await _rematch(backend, run) if run.status != "completed" else None
     async with backend.database.write() as session:
         run = await fetch(session, RunRow, run_id, lock=True)
         if is_gate(run.lane_id) and (await gate_state(session, run.lane_id))[0] in ACTIVE:
@@ -48,12 +51,19 @@ async def retry_gate(backend: Backend, gate_id: str, retry: RetrySpec) -> None:
     for run in runs:
         if run.status != "completed":
             side = "baseline" if run.id == gate.baseline_run_id else "candidate"
-            limit = spec["limits"]["max_cost_usd"]
-            await check_spending(backend, run.spec, max_cost_usd=limit, field=side)
-    rematches = [rematch for run in runs if (rematch := await plan_rematch(backend, run))]
+            await check_stored_run(backend, run.spec, spec["limits"]["max_cost_usd"], side)
+    rematches = [rematch for run in runs if (rematch := await _rematch(backend, run))]
     async with backend.database.write() as session:
         await _reopen(session, await fetch(session, GateRow, gate_id, lock=True), spec, rematches)
-    await start_gate(backend, gate_id, gate.case_count)
+    await enqueue_gate(backend, gate_id, gate.case_count)
+
+
+async def _rematch(backend: Backend, run: RunRow) -> Rematch | None:
+    if not old_matches(backend.registry, run):
+        return None
+    async with backend.database.read() as session:
+        case_set = await CaseSet.of_suite(session, run.suite_id)
+    return await asyncio.to_thread(plan_rematch, backend.registry, run, case_set, None)
 
 
 async def _reopen(session: Session, gate: GateRow, spec: JsonObject, rematches: list[Rematch]) -> None:
@@ -69,8 +79,8 @@ async def _reopen(session: Session, gate: GateRow, spec: JsonObject, rematches: 
     for rematch in rematches:
         for side in ("baseline_run_id", "candidate_run_id"):
             if getattr(gate, side) == rematch.run.id:
-                copy_id = await rematch.store_copy(session, gate.id, gate.traceparent, gate.created_by)
-                setattr(gate, side, copy_id)
+                origin = Origin(gate.id, gate.traceparent, gate.created_by)
+                setattr(gate, side, await store_rematch(session, rematch, origin))
         gate.warnings = [*gate.warnings, rematch.warning]
     await reopen_gate(session, gate)
 

@@ -1,13 +1,15 @@
 """Checks whatever a request would call or pay for. Every path that can start spending goes through here."""
 
 import asyncio
+from collections.abc import Mapping
 
 from sluicegate.backend import Backend
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject
+from sluicegate.envs.catalog import profile_of
 from sluicegate.providers import check_agent, check_provider, has_price, needs_provider_check
 from sluicegate.specs.agent import Agent
-from sluicegate.specs.requests import RunSpec
+from sluicegate.specs.requests import RunSpec, Workload
 from sluicegate_api.urls import AllowedUrls
 from sluicegate_api.webhooks.receivers import check_callers_webhook
 
@@ -27,25 +29,31 @@ async def check_callable(backend: Backend, agent: Agent, field: str) -> None:
 
 async def check_spending(
     backend: Backend,
-    run_spec: JsonObject,
-    *,
+    workload: Workload,
+    environment: JsonObject,
+    agents: Mapping[str, Agent],
     max_cost_usd: float | None,
-    field: str = "agent",
-    plays: bool = True,
 ) -> None:
-    """For a run's stored spec. A rescoring `plays` nothing, so only its judges are called."""
-    spec = RunSpec.model_validate(run_spec)
-    check_callers_webhook(backend.settings, spec.webhook)
-    if plays and spec.environment and isinstance(url := spec.environment.options.get("url"), str):
-        AllowedUrls(backend.settings).check(url, "environment.options.url")
-    agents = {field: spec.agent} if plays else {}
-    agents |= {
-        f"scorers.{n}.agent": scorer.agent for n, scorer in enumerate(spec.scorers) if scorer.type == "judge"
-    }
-    for where, agent in agents.items():
-        await check_callable(backend, agent, where)
+    """`agents` are those that play, by field. A rescoring has none, so only its judges are called."""
+    check_callers_webhook(backend.settings, workload.webhook)
+    if agents:
+        profile = profile_of(backend.registry.environment(environment["name"]))
+        for option, url in profile.urls(environment["options"]).items():
+            AllowedUrls(backend.settings).check(url, f"environment.options.{option}")
+    judges = {f"scorers.{n}.agent": s.agent for n, s in enumerate(workload.scorers) if s.type == "judge"}
+    for field, agent in {**agents, **judges}.items():
+        await check_callable(backend, agent, field)
         if max_cost_usd is not None and not await asyncio.to_thread(has_price, agent, backend.config):
             raise InvalidInput(
-                f"can't be enforced, as the price of {agent.model!r} is unknown; set {where}.price",
+                f"can't be enforced, as the price of {agent.model!r} is unknown; set {field}.price",
                 field="limits.max_cost_usd",
             )
+
+
+async def check_stored_run(
+    backend: Backend, stored: JsonObject, max_cost_usd: float | None, field: str | None
+) -> None:
+    """`field` names its agent, if that is to play."""
+    spec = RunSpec.model_validate(stored)
+    agents = {field: spec.agent} if field else {}
+    await check_spending(backend, spec, stored["environment"], agents, max_cost_usd)

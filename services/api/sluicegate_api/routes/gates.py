@@ -24,8 +24,7 @@ from sluicegate_api.dependencies import (
 from sluicegate_api.exports import MARKDOWN, XML
 from sluicegate_api.exports.junit import junit_report
 from sluicegate_api.exports.markdown import markdown_report
-from sluicegate_api.planning import gates as planning
-from sluicegate_api.planning import retries
+from sluicegate_api.planning import retries, submitting
 from sluicegate_api.traces import with_trace_url
 
 router = api_router("gates")
@@ -53,13 +52,13 @@ async def create_gate(
     spec: GateBody, backend: ReadyBackend, key: Idempotency, caller: Caller, response: Response
 ) -> Gate:
     """Compare a candidate with a baseline."""
-    return await _accepted(backend, await planning.submit_gate(backend, spec, key, caller), response)
+    return await _accepted(backend, await submitting.submit_gate(backend, spec, key, caller), response)
 
 
 @router.post("/gates/estimate")
 async def estimate_gate(spec: GateBody, backend: ReadyBackend) -> Estimate:
     """Check a gate, and tell the most that it could use and whether it could approve. Nothing is spent."""
-    return await planning.estimate_gate(backend, spec)
+    return await submitting.estimate_gate(backend, spec)
 
 
 @router.get("/gates")

@@ -18,8 +18,7 @@ from sluicegate_api.dependencies import (
     api_router,
     once_ended,
 )
-from sluicegate_api.planning import retries
-from sluicegate_api.planning import runs as planning
+from sluicegate_api.planning import retries, submitting
 from sluicegate_api.traces import with_trace_url
 
 router = api_router("runs")
@@ -32,13 +31,13 @@ async def create_run(
     spec: RunBody, backend: ReadyBackend, key: Idempotency, caller: Caller, response: Response
 ) -> Run:
     """Queue a run. Once this answers, the run is committed and will be played."""
-    return await _accepted(backend, await planning.submit_run(backend, spec, key, caller), response)
+    return await _accepted(backend, await submitting.submit_run(backend, spec, key, caller), response)
 
 
 @router.post("/runs/estimate")
 async def estimate_run(spec: RunBody, backend: ReadyBackend) -> Estimate:
     """Check a run and tell the most that it could use. Nothing is stored or spent."""
-    return await planning.estimate_run(backend, spec)
+    return await submitting.estimate_run(backend, spec)
 
 
 @router.get("/runs")
@@ -86,7 +85,9 @@ async def rescore_run(
     response: Response,
 ) -> Run:
     """Score a run's stored trajectories with new scorers, as a new run. The agent isn't called."""
-    return await _accepted(backend, await planning.rescore_run(backend, run_id, spec, key, caller), response)
+    return await _accepted(
+        backend, await submitting.rescore_run(backend, run_id, spec, key, caller), response
+    )
 
 
 @router.delete("/runs/{run_id}", status_code=204)

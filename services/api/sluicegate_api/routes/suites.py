@@ -25,7 +25,7 @@ from sluicegate_api.bodies import limited
 from sluicegate_api.dependencies import Idempotency, KeyHeader, Paging, ReadyBackend, api_router, request_key
 from sluicegate_api.exports import JSON_LINES
 from sluicegate_api.planning.successes import successful_cases
-from sluicegate_api.planning.workload import new_case_set
+from sluicegate_api.planning.validating import CaseSet
 
 router = api_router("suites")
 
@@ -139,7 +139,7 @@ async def _store(
     by: str | None,
     response: Response,
 ) -> Suite:
-    case_set = await asyncio.to_thread(new_case_set, cases)
+    case_set = await asyncio.to_thread(CaseSet.new, cases)
     stored_report = report.model_dump(mode="json") if report else None
 
     async def write(session: Session) -> str:

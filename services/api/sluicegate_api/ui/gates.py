@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from sluicegate.backend import Backend
 from sluicegate.core.errors import NotFound
-from sluicegate.envs.answer import AnswerEnvironment
+from sluicegate.envs.catalog import has_one_reply
 from sluicegate.resources import Change, Episode, Gate, GateCase
 from sluicegate.store.clock import time_at
 from sluicegate.store.runs import score_order
@@ -51,7 +51,7 @@ async def gate_page(gate_id: str, request: Request, backend: ReadyBackend) -> Re
     ]
     page = await list_gate_cases(gate_id, wanted, backend)
     # A live page is asked for every two seconds, so it goes without the answers.
-    has_answers = gate.ended and any(run and run.environment == AnswerEnvironment.name for run in runs)
+    has_answers = gate.ended and any(run and has_one_reply(run.environment) for run in runs)
     return render(
         request,
         "gate",

@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import ValidationError
 from typer import Argument, Option, Typer
 
 from sluicegate.core.episode.environment import Environment
 from sluicegate.core.errors import InvalidInput
-from sluicegate.core.problems import invalid_input
 from sluicegate.core.values import JsonObject, Spec
 from sluicegate_cli.options import (
     DEFAULT_HOST,
@@ -24,7 +22,7 @@ from sluicegate_cli.options import (
     with_groups,
 )
 from sluicegate_cli.session import connect
-from sluicegate_cli.specs import read_tasks
+from sluicegate_cli.specs import read_file_options
 from sluicegate_cli.terminal import out, print_json
 from sluicegate_cli.views.environments import show_environment
 
@@ -48,22 +46,17 @@ class Choice:
     def load(self) -> tuple[type[Environment], Spec, JsonObject]:
         """The environment, its options, and the default params of a reset."""
         from sluicegate.config import load_config
+        from sluicegate.envs.catalog import profile_of
         from sluicegate.registry import load_registry
         from sluicegate.settings import load_settings
 
         environment = load_registry(load_config(load_settings().config)).environment(self.name)
-        options, params = (
-            json_pairs(self.option, "--option"),
-            given(task_name=self.task, max_steps=self.max_steps),
-        )
-        if self.name == "release":
-            read_tasks(options, Path())
-            task, steps = os.environ.get("MODEL_RELEASE_TASK"), os.environ.get("MODEL_RELEASE_MAX_STEPS")
-            params = given(task_name=task or None, max_steps=json_or_text(steps) if steps else None) | params
-        try:
-            return environment, environment.Options.model_validate(options), params
-        except ValidationError as error:
-            raise invalid_input(error, under="options", model=environment.Options) from None
+        profile, options = profile_of(environment), json_pairs(self.option, "--option")
+        read_file_options(self.name, options, lambda _: Path())
+        texts = {name: os.environ.get(variable) for name, variable in profile.param_variables.items()}
+        params = {name: json_or_text(text) for name, text in texts.items() if text}
+        params |= given(task_name=self.task, max_steps=self.max_steps)
+        return environment, profile.read_options(options, under="options"), params
 
 
 @app.command("list")
@@ -107,9 +100,10 @@ def play(
     case_id: Annotated[str | None, Option(metavar="ID", help="One of the environment's own cases.")] = None,
 ) -> None:
     """Play one episode yourself, as an agent would see it."""
+    from sluicegate.envs.catalog import profile_of
     from sluicegate_cli.manual_play import play_episode
 
     environment, options, params = choice.load()
-    if choice.name in ("answer", "openenv"):
+    if not profile_of(environment).has_own_episodes:
         raise InvalidInput(f"{choice.name} has no episodes of its own; play `release` or one of your own")
     play_episode(environment, options, params, given(seed=seed, case_id=case_id))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import orjson
 
@@ -12,6 +13,7 @@ from sluicegate.core.text.replies import UnreadableReply, find_action, read_argu
 from sluicegate.core.values import JsonObject, Message
 from sluicegate.specs.agent import Agent
 from sluicegate_worker.environments.types import Opening
+from sluicegate_worker.episode.active_runs import ActiveRun
 from sluicegate_worker.models.types import ChatRequest, Occasion, Reply
 
 _BY_TOOL = "Act by calling one tool in each reply. Its result is your next observation."
@@ -108,6 +110,16 @@ class Dialogue:
         arguments = find_action(text)
         name = arguments.pop("action_type")
         return Action(served.get(name, name), arguments)
+
+
+_LATEST: WeakKeyDictionary[ActiveRun, Dialogue] = WeakKeyDictionary()
+
+
+def dialogue_for(run: ActiveRun, opening: Opening) -> Dialogue:
+    """Most runs open every episode alike, so the last one's prompt and tools serve again."""
+    if (dialogue := _LATEST.get(run)) is None or not dialogue.fits(opening):
+        dialogue = _LATEST[run] = Dialogue(run.spec.agent, opening)
+    return dialogue
 
 
 def _json(value: Any) -> str:

@@ -2,20 +2,18 @@
 
 from collections.abc import Callable, Sequence
 
-from sluicegate.core.case import Case
 from sluicegate.core.episode.environment import as_tool
 from sluicegate.core.episode.trajectory import Step, StopReason
 from sluicegate.core.scoring.metrics import trajectory_metrics
 from sluicegate.core.values import JsonObject, Message
 from sluicegate.store.turns import Turn
 from sluicegate.telemetry.spans import action_span
-from sluicegate_worker.agents.dialogue import Dialogue, Requested
+from sluicegate_worker.agents.dialogue import Dialogue, Requested, dialogue_for
+from sluicegate_worker.agents.driver import Driver
 from sluicegate_worker.environments.types import Opening, Session, SessionLost
-from sluicegate_worker.episode.active_runs import ActiveRun
-from sluicegate_worker.episode.episode import Calls
-from sluicegate_worker.episode.journal import Journal, reply_of, turn_of
+from sluicegate_worker.episode.episode import Episode
+from sluicegate_worker.episode.journal import reply_of, turn_of
 from sluicegate_worker.models.types import Reply
-from sluicegate_worker.runtime.slots import Slot
 
 _MOST_SESSIONS = 3
 _NOT_RUN = {"error": "Not run: the episode had ended."}
@@ -26,12 +24,11 @@ class _Diverged(Exception):
 
 
 class TurnLoop:
-    def __init__(self, active: ActiveRun, case: Case, journal: Journal, calls: Calls, slot: Slot) -> None:
-        self._active = active
-        self._case = case
-        self._journal = journal
-        self._calls = calls
-        self._slot = slot
+    def __init__(self, episode: Episode, driver: Driver) -> None:
+        self._episode = episode
+        self._driver = driver
+        self._journal = episode.journal
+        self._spec = episode.run.spec
         self._messages: list[Message] = []
         self._steps: list[Step] = []
         self.started_over = False
@@ -52,17 +49,18 @@ class TurnLoop:
                 if lost == _MOST_SESSIONS:
                     raise
             finally:
-                self._slot.restarts_if_handed_back = False
+                self._episode.slot.restarts_if_handed_back = False
                 await session.close()
-            await self._slot.wait(lost)
+                await self._driver.release(self._episode)
+            await self._episode.slot.wait(lost)
 
     async def _play(self, session: Session, *, resume: bool) -> None:
-        opening = await session.reset(self._case)
-        dialogue = self._active.dialogue(opening)
+        opening = await session.reset(self._episode.case)
+        dialogue = dialogue_for(self._episode.run, opening)
         self._messages, self._steps = dialogue.first_messages(opening.observation), []
         stored = self._stored_replies(opening, resume=resume and session.replayable)
         stop = StopReason.DONE if opening.done else None
-        for number in range(self._active.spec.limits.max_turns):
+        for number in range(self._spec.limits.max_turns):
             if stop is not None:
                 break
             if number < len(stored):
@@ -70,11 +68,15 @@ class TurnLoop:
                 continue
             if number or self.started_over:
                 await self._journal.save()
-            reply = await self._calls.ask_agent(dialogue.request(self._messages, first=number == 0))
-            self._slot.restarts_if_handed_back = not session.replayable
-            stop = await self._take_turn(session, dialogue, reply, turn_of(reply))
+            request = dialogue.request(self._messages, first=number == 0)
+            reply = await self._driver.reply(self._episode, request)
+            self._episode.slot.restarts_if_handed_back = not session.replayable
+            stop = await self._take_turn(session, dialogue, reply)
             self.on_new_turn()
-        scores = {**await session.scores(), **trajectory_metrics(self._steps, opening.actions, self._case)}
+        scores = {
+            **await session.scores(),
+            **trajectory_metrics(self._steps, opening.actions, self._episode.case),
+        }
         outcome = {"stop_reason": stop or StopReason.TURN_LIMIT, "scores": scores}
         self._journal.add(Turn("outcome", [], details=outcome))
         if dialogue.uses_tools and self._steps:
@@ -87,7 +89,7 @@ class TurnLoop:
             return list(play.replies)
         self.started_over = play is not None
         details: JsonObject = {"has_actions": bool(opening.actions), "bare": opening.bare}
-        if (opening.bare or opening.served_tools) and self._active.spec.agent.actions == "tools":
+        if (opening.bare or opening.served_tools) and self._spec.agent.actions == "tools":
             details["tools"] = [as_tool(action) for action in opening.actions]  # Only the server knows them.
         self._journal.add(Turn("opening", list(self._messages), details=details))
         return []
@@ -95,21 +97,33 @@ class TurnLoop:
     async def _replay(self, session: Session, dialogue: Dialogue, stored: Turn) -> StopReason | None:
         reply = reply_of(stored)
         if stored.steps is None:
-            return await self._take_turn(session, dialogue, reply, turn_of(reply))
+            return await self._add_steps(session, dialogue, reply)
         again = turn_of(reply)
         stop = await self._carry_out(session, dialogue, reply, again)
         if (again.messages, again.steps) != (stored.messages, stored.steps):
             raise _Diverged
         return stop
 
-    async def _take_turn(
-        self, session: Session, dialogue: Dialogue, reply: Reply, turn: Turn
-    ) -> StopReason | None:
+    async def _take_turn(self, session: Session, dialogue: Dialogue, reply: Reply) -> StopReason | None:
+        turn = turn_of(reply)
+        if session.steps_slowly:
+            # Committed first, so that a kill during the step doesn't pay for the reply again.
+            self._journal.add(turn)
+            await self._journal.save()
+            return await self._add_steps(session, dialogue, reply)
         try:
             return await self._carry_out(session, dialogue, reply, turn)
         finally:
             # Also when the environment fails: the reply was paid for, and a retry can use it.
             self._journal.add(turn)
+
+    async def _add_steps(self, session: Session, dialogue: Dialogue, reply: Reply) -> StopReason | None:
+        """For a reply that is stored already."""
+        turn = turn_of(reply)
+        said = len(turn.messages)
+        stop = await self._carry_out(session, dialogue, reply, turn)
+        self._journal.add(Turn("steps", turn.messages[said:], turn.steps))
+        return stop
 
     async def _carry_out(
         self, session: Session, dialogue: Dialogue, reply: Reply, turn: Turn

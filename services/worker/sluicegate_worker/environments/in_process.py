@@ -4,17 +4,18 @@ from collections.abc import Mapping
 from functools import partial
 
 from sluicegate.core.case import Case
-from sluicegate.core.episode.environment import Action, Environment, Transition
-from sluicegate.envs.answer import AnswerEnvironment
+from sluicegate.core.episode.environment import Action, Transition
+from sluicegate.core.values import Spec
+from sluicegate.envs.profile import Profile
 from sluicegate_worker.environments.types import Opening
-from sluicegate_worker.scoring.matching import run_match
+from sluicegate_worker.runtime.threads import is_slow, run_match
 
 
 class InProcessSession:
-    __slots__ = ("_environment",)
-
-    def __init__(self, environment: Environment) -> None:
-        self._environment = environment
+    def __init__(self, profile: Profile, options: Spec) -> None:
+        self._environment = profile.environment(options)
+        self._match = profile.task_match(options)
+        self.steps_slowly = self._match is not None and is_slow(*self._match)
 
     @property
     def replayable(self) -> bool:
@@ -25,9 +26,8 @@ class InProcessSession:
         return Opening(environment.reset(case), environment.actions, environment.instructions)
 
     async def step(self, action: Action) -> Transition:
-        if isinstance(self._environment, AnswerEnvironment):
-            options = self._environment.options
-            return await run_match(options.match, options, partial(self._environment.step, action))
+        if self._match:
+            return await run_match(*self._match, partial(self._environment.step, action))
         return self._environment.step(action)
 
     async def reject(self, reason: str) -> Transition:

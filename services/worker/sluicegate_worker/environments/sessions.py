@@ -1,12 +1,11 @@
 """Decides where an environment or a scorer runs: in the worker, on a server, or in a process of its own."""
 
-from typing import cast
+from typing import Any
 
 from sluicegate.config import Config
 from sluicegate.core.episode.trajectory import Score, Trajectory
 from sluicegate.core.errors import InvalidInput, Unusable, unknown_name
-from sluicegate.core.values import Spec
-from sluicegate.envs.openenv import OpenEnvEnvironment, OpenEnvOptions
+from sluicegate.envs.catalog import profile_of
 from sluicegate.registry import Registry
 from sluicegate.settings import Settings
 from sluicegate.specs.scorers import PythonScorerSpec
@@ -15,7 +14,7 @@ from sluicegate_worker.environments.openenv import OpenEnvClient
 from sluicegate_worker.environments.plugins.launcher import Launcher
 from sluicegate_worker.environments.plugins.remote import PluginScorers, PluginSession, ProcessLimit
 from sluicegate_worker.environments.types import Session
-from sluicegate_worker.models.types import Waiter
+from sluicegate_worker.runtime.slots import Waiter
 
 
 class Sessions:
@@ -28,17 +27,20 @@ class Sessions:
         self._processes = ProcessLimit()
         self._scorers = PluginScorers(self._launcher)
 
-    def open(self, name: str, options: Spec, waiter: Waiter) -> Session:
+    def open(self, name: str, options: Any, waiter: Waiter) -> Session:
         """`options` is an instance of that environment's `Options`."""
         try:
             cls = self._registry.environment(name)
         except InvalidInput as error:
             raise Unusable(f"this worker has an {error.message}") from None
-        if not self._registry.is_builtin(name):
-            return PluginSession(self._launcher, self._processes, cls, options, waiter)
-        if cls is OpenEnvEnvironment:
-            return self._openenv.session(cast(OpenEnvOptions, options), waiter)
-        return InProcessSession(cls(options))
+        profile = profile_of(cls)
+        match profile.session:
+            case "in_process":
+                return InProcessSession(profile, options)
+            case "plugin":
+                return PluginSession(self._launcher, self._processes, cls, options, waiter)
+            case "remote":
+                return self._openenv.session(options, waiter)
 
     async def run_scorer(self, spec: PythonScorerSpec, trajectory: Trajectory) -> Score:
         scorers = self._registry.scorers

@@ -1,4 +1,4 @@
-"""The face that every environment shows to the rollout loop."""
+"""The face that every environment shows to the turn loop."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -30,6 +30,9 @@ class SessionLost(EpisodeError):
 
 class Session(Protocol):
     """One episode's environment. Data comes back clean; failures are `EpisodeError`s; no call hangs."""
+
+    steps_slowly: bool
+    """A step may take long enough for its worker to die in it."""
 
     @property
     def replayable(self) -> bool: ...

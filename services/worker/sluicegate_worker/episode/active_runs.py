@@ -11,7 +11,9 @@ from pydantic import ValidationError
 from sluicegate.config import Config
 from sluicegate.core.errors import InvalidInput, NotFound, Unavailable, Unusable
 from sluicegate.core.problems import invalid_input
-from sluicegate.providers import check_agent, provider_name
+from sluicegate.core.scoring.matching.matches import Extraction, Match
+from sluicegate.envs.catalog import profile_of
+from sluicegate.providers import check_agent
 from sluicegate.queue import Job, Queue
 from sluicegate.registry import Registry
 from sluicegate.score_versions import is_free_match, outdated_scores
@@ -23,8 +25,6 @@ from sluicegate.store.lanes import RunState, gate_state, run_states
 from sluicegate.store.lifecycle import fetch, halt_run
 from sluicegate.store.tables import ACTIVE, GateRow, RunRow
 from sluicegate.telemetry.spans import ONE_TRACE_EPISODES
-from sluicegate_worker.agents.dialogue import Dialogue
-from sluicegate_worker.environments.types import Opening
 from sluicegate_worker.episode.budget import Budget
 from sluicegate_worker.runtime.slots import Slot
 
@@ -58,12 +58,17 @@ class ActiveRun:
     def __init__(
         self, run: RunRow, driver: RunRow | GateRow, database: Database, registry: Registry, config: Config
     ) -> None:
-        self.run = run
+        self.row = run
         self.spec = RunSpec.model_validate(run.spec)
-        self.options = registry.environment(run.environment).Options(**run.spec["environment"]["options"])
+        profile = profile_of(registry.environment(run.environment))
+        self.options = profile.read_options(run.spec["environment"]["options"])
+        self.matches: dict[str, tuple[Match, Extraction]] = {
+            scorer.name: (scorer.match, scorer) for scorer in self.spec.scorers if scorer.type == "match"
+        }
+        if task_match := profile.task_match(self.options):
+            self.matches["task"] = task_match
         for agent in (self.spec.agent, *judge_agents(self.spec.scorers)):
             check_agent(agent, config, field="agent")
-        self.provider = provider_name(self.spec.agent)
         self._outdated = outdated_scores(run.score_sources, registry)
         self.free_matches = {
             name for name, source in run.score_sources.items() if is_free_match(name, source)
@@ -74,7 +79,6 @@ class ActiveRun:
         self.has_own_traces = run.episode_count * (2 if driver is not run else 1) > ONE_TRACE_EPISODES
         self.slots: set[Slot] = set()
         self.stopped = False
-        self._dialogue: Dialogue | None = None
 
     def require_same_versions(self, score_names: Iterable[str]) -> None:
         """Raises `Unusable` if this worker would make one of these scores unlike the run's others."""
@@ -85,14 +89,9 @@ class ActiveRun:
                 else "put that version back and retry, or start a new run"
             )
             raise Unusable(
-                f"its score {name!r} is by version {self.run.score_sources[name]['version']!r} and this "
+                f"its score {name!r} is by version {self.row.score_sources[name]['version']!r} and this "
                 f"worker has version {self._outdated[name]!r}, which can't be mixed in one run; {remedy}"
             )
-
-    def dialogue(self, opening: Opening) -> Dialogue:
-        if self._dialogue is None or not self._dialogue.fits(opening):
-            self._dialogue = Dialogue(self.spec.agent, opening)
-        return self._dialogue
 
 
 class ActiveRuns:
@@ -120,7 +119,7 @@ class ActiveRuns:
         """Fail the run, and the gate that drives it."""
         async with self._halting:
             if not active.stopped:
-                await once_available(lambda: self._fail(active.run, cause, culprit_id))
+                await once_available(lambda: self._fail(active.row, cause, culprit_id))
                 self._stop(active, cancelled=False)
 
     async def watch(self) -> None:
@@ -132,12 +131,12 @@ class ActiveRuns:
 
     async def _check(self, held: list[ActiveRun]) -> None:
         async with self._database.read() as session:
-            states = await run_states(session, {active.run.id for active in held})
+            states = await run_states(session, {active.row.id for active in held})
             spared = {state.id for state in states.values() if not await _was_cancelled(session, state)}
         for active in held:
-            state = states.get(active.run.id)
-            if state is None or state.status not in ACTIVE or state.epoch != active.run.epoch:
-                self._stop(active, cancelled=active.run.id not in spared)
+            state = states.get(active.row.id)
+            if state is None or state.status not in ACTIVE or state.epoch != active.row.epoch:
+                self._stop(active, cancelled=active.row.id not in spared)
             elif not active.slots:
                 self._forget(active)
 
@@ -150,7 +149,7 @@ class ActiveRuns:
                 asyncio.get_running_loop().call_later(_CANCEL_GRACE_SECONDS, slot.abort)
 
     def _forget(self, active: ActiveRun) -> None:
-        key = active.run.lane_id, active.run.id
+        key = active.row.lane_id, active.row.id
         if self._current.get(key) is active:
             del self._current[key]
 

@@ -1,55 +1,36 @@
-"""An episode's paid calls: each within the budget, traced and counted."""
+"""An episode in play, and its paid calls: each within the budget, traced and counted."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 
+from sluicegate.core.case import Case
 from sluicegate.providers import provider_name
 from sluicegate.specs.agent import Agent
+from sluicegate.store.turns import Role
 from sluicegate.telemetry.metrics import record_call
 from sluicegate.telemetry.spans import chat_span
 from sluicegate_worker.episode.active_runs import ActiveRun, ActiveRuns, once_available
 from sluicegate_worker.episode.journal import Journal, reply_of, turn_of
 from sluicegate_worker.models.gateway import Models
-from sluicegate_worker.models.types import ChatRequest, Interrupted, Reply
-from sluicegate_worker.runtime.slots import Slot
+from sluicegate_worker.models.types import ChatRequest, Reply
+from sluicegate_worker.runtime.slots import Interrupted, Slot
 
 
-class Calls:
-    def __init__(
-        self, models: Models, active_runs: ActiveRuns, active: ActiveRun, slot: Slot, journal: Journal
-    ) -> None:
-        self._models = models
-        self._active_runs = active_runs
-        self._active = active
-        self._slot = slot
-        self._journal = journal
+@dataclass(slots=True, eq=False)
+class Episode:
+    id: str
+    case: Case
+    run: ActiveRun
+    journal: Journal
+    slot: Slot
+    _models: Models
+    _active_runs: ActiveRuns
 
-    async def ask_agent(self, request: ChatRequest) -> Reply:
-        return await self._call(self._active.spec.agent, self._active.provider, request)
-
-    async def ask(self, scorer_name: str, agent: Agent, request: ChatRequest) -> Reply:
-        """A judge's reply, once it is stored."""
-        reply = await self._call(agent, provider_name(agent), replace(request, occasion="judging"))
-        self._journal.add(turn_of(reply, scorer=scorer_name))
-        await self._journal.save()
-        return reply
-
-    def stored(self, scorer_name: str) -> Sequence[Reply]:
-        judgements = self._journal.play.judgements if self._journal.play else ()
-        return [reply_of(turn) for turn in judgements if turn.detail("scorer") == scorer_name]
-
-    async def wait(self, seconds: float) -> None:
-        """The model layer waits for 0 seconds right before it sends, which is when the budget counts."""
-        await self._slot.wait(seconds)
-        budget = self._active.budget
-        if seconds == 0 and budget.is_limited and (cause := await once_available(budget.why_spent)):
-            await self._active_runs.halt(self._active, cause)
-            raise Interrupted
-
-    async def _call(self, agent: Agent, provider: str, request: ChatRequest) -> Reply:
-        with chat_span(agent.model, provider) as span:
+    async def call(self, agent: Agent, request: ChatRequest) -> Reply:
+        """For a reply that the caller stores."""
+        with chat_span(agent.model, provider_name(agent)) as span:
             reply = await self._models.complete(agent, request, self)
-            self._slot.progressed()
+            self.slot.progressed()
             if (spend := reply.spend) is not None:
                 tokens = spend.input_tokens, spend.output_tokens
                 record_call(agent.model, spend.latency_ms / 1000, *tokens, spend.cost_usd)
@@ -57,3 +38,31 @@ class Calls:
                 span.replied(str(reply.failure or called), *tokens)
             span.exchanged(request.messages, reply.message)
         return reply
+
+    async def wait(self, seconds: float) -> None:
+        """The model layer waits for 0 seconds right before it sends, which is when the budget counts."""
+        await self.slot.wait(seconds)
+        budget = self.run.budget
+        if seconds == 0 and budget.is_limited and (cause := await once_available(budget.why_spent)):
+            await self._active_runs.halt(self.run, cause)
+            raise Interrupted
+
+
+@dataclass(frozen=True, slots=True)
+class RoleCalls:
+    """The calls of a role other than the agent's. Each is stored at once, under the name of who asked."""
+
+    episode: Episode
+    role: Role
+
+    async def ask(self, name: str, agent: Agent, request: ChatRequest) -> Reply:
+        reply = await self.episode.call(agent, request)
+        self.episode.journal.add(turn_of(reply, self.role, scorer=name))
+        await self.episode.journal.save()
+        return reply
+
+    def stored(self, name: str) -> Sequence[Reply]:
+        """Those of earlier attempts at this play, to use in place of asking again."""
+        play = self.episode.journal.play
+        turns = play.turns_of(self.role) if play else ()
+        return [reply_of(turn) for turn in turns if turn.detail("scorer") == name]

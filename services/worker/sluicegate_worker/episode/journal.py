@@ -6,9 +6,10 @@ from sluicegate.core.episode.trajectory import StopReason
 from sluicegate.core.values import JsonObject
 from sluicegate.queue import Job
 from sluicegate.store.batch import Append, Ending, Standing
-from sluicegate.store.turns import Play, Turn, plays_of, usage_of
+from sluicegate.store.turns import Play, Role, Turn, plays_of, usage_of
 from sluicegate.store.writer import GroupWriter
-from sluicegate_worker.models.types import Interrupted, Reply
+from sluicegate_worker.models.types import Reply
+from sluicegate_worker.runtime.slots import Interrupted
 
 
 class Journal:
@@ -28,8 +29,7 @@ class Journal:
         turn.number, turn.attempt = self._next_number, self._attempt
         self._next_number += 1
         self._unsaved.append(turn)
-        if turn.latency_ms is not None:
-            self.usage.add_call(turn.input_tokens, turn.output_tokens, turn.cost_usd, turn.latency_ms)
+        turn.count_in(self.usage)
         if turn.kind == "opening" or self.play is None:
             self.play = Play(turn)
         else:
@@ -53,8 +53,8 @@ class Journal:
         )
 
 
-def turn_of(reply: Reply, *, scorer: str | None = None) -> Turn:
-    """A reply as it is stored: an agent's, or with `scorer` a judge's."""
+def turn_of(reply: Reply, role: Role | None = None, *, scorer: str | None = None) -> Turn:
+    """A reply as it is stored: the agent's, unless it has another `role`."""
     given = {
         "scorer": scorer,
         "reasoning": reply.reasoning,
@@ -63,9 +63,7 @@ def turn_of(reply: Reply, *, scorer: str | None = None) -> Turn:
         "unparsed": reply.unparsed,
     }
     details: JsonObject = {name: value for name, value in given.items() if value}
-    turn = Turn(
-        "judge" if scorer else "reply", [reply.message] if reply.message else [], details=details or None
-    )
+    turn = Turn(role or "reply", [reply.message] if reply.message else [], details=details or None)
     if (spend := reply.spend) is not None:
         turn.input_tokens, turn.output_tokens = spend.input_tokens, spend.output_tokens
         turn.cost_usd, turn.latency_ms = spend.cost_usd, spend.latency_ms

@@ -1,12 +1,11 @@
 """One attempt at an episode: play it unless that is done, score it, and say how it ended."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from sluicegate.core.case import Case
 from sluicegate.core.episode.trajectory import Step, StopReason, Trajectory
 from sluicegate.core.errors import Unusable
-from sluicegate.queue import Job
 from sluicegate.store.batch import Begun, Ending
 from sluicegate.store.database import Database
 from sluicegate.store.ids import is_gate
@@ -15,14 +14,14 @@ from sluicegate.store.runs import PASSES_AS_TEXT
 from sluicegate.store.turns import Turn, read_turns
 from sluicegate.store.writer import GroupWriter
 from sluicegate.telemetry.spans import scorer_span
+from sluicegate_worker.agents.driver import Driver
 from sluicegate_worker.agents.turn_loop import TurnLoop
 from sluicegate_worker.environments.sessions import Sessions
 from sluicegate_worker.environments.types import Session
-from sluicegate_worker.episode.active_runs import ActiveRun, ActiveRuns, once_available
-from sluicegate_worker.episode.episode import Calls
-from sluicegate_worker.episode.journal import Journal, reply_of
+from sluicegate_worker.episode.active_runs import ActiveRuns, once_available
+from sluicegate_worker.episode.episode import Episode, RoleCalls
+from sluicegate_worker.episode.journal import reply_of
 from sluicegate_worker.models.gateway import Models
-from sluicegate_worker.runtime.slots import Slot
 from sluicegate_worker.scoring.episode import score_episode
 from sluicegate_worker.scoring.matching import near_misses
 
@@ -36,6 +35,7 @@ class WorkerParts:
     active_runs: ActiveRuns
     models: Models
     sessions: Sessions
+    drivers: Mapping[str, Driver]
 
     async def stored_turns(self, episode_id: str) -> list[Turn]:
         async def read() -> list[Turn]:
@@ -53,31 +53,19 @@ class WorkerParts:
 
 
 class Attempt:
-    def __init__(
-        self,
-        parts: WorkerParts,
-        active: ActiveRun,
-        job: Job,
-        begun: Begun,
-        journal: Journal,
-        slot: Slot,
-    ) -> None:
+    def __init__(self, parts: WorkerParts, episode: Episode, begun: Begun) -> None:
         self._parts = parts
-        self._active = active
-        self._job = job
-        self._journal = journal
-        self._slot = slot
-        self._case = Case.model_validate(begun.case)
+        self._episode = episode
+        self._active, self._journal, self._case = episode.run, episode.journal, episode.case
         self._kept_scores, self._kept_reasons = begun.kept_scores, begun.kept_reasons
-        self._calls = Calls(parts.models, parts.active_runs, active, slot, journal)
-        self.rollout = TurnLoop(active, self._case, journal, self._calls, slot)
+        self.loop = TurnLoop(episode, parts.drivers[episode.run.spec.agent.kind])
 
     async def finish(self) -> tuple[Ending, Unusable | None]:
         """How it ended, and a judge's failure that must stop the whole run."""
-        run, scorers = self._active.run, self._active.spec.scorers
+        run, scorers = self._active.row, self._active.spec.scorers
         if run.source_run_id is not None:
             await self._take_from_source(run.source_run_id)
-            if not (self._has_outcome or is_gate(self._job.lane_id)):
+            if not (self._has_outcome or is_gate(run.lane_id)):
                 return Ending("cancelled"), None  # Whoever asks for a rescoring expects no call to its agent.
         for name in self._active.free_matches:
             self._kept_scores.pop(name, None)
@@ -93,7 +81,7 @@ class Attempt:
             trajectory,
             scorers,
             kept=self._kept_scores,
-            calls=self._calls,
+            calls=RoleCalls(self._episode, "judge"),
             run_python=self._parts.sessions.run_scorer,
         )
         error = "; ".join(f"scorer {name}: {failure}" for name, failure in scoring.failures.items())
@@ -106,7 +94,7 @@ class Attempt:
             total_reward=round(math.fsum(step.reward for step in trajectory.steps), 10),
         )
         if not error:  # An errored episode ends again after its retry, and would count twice.
-            missed = await near_misses(trajectory, self._active.options, scorers, scoring.scores)
+            missed = await near_misses(trajectory, self._active.matches, scoring.scores)
             self._journal.notes |= {f"{PASSES_AS_TEXT}{name}": 1 for name in missed}
         fatal = any(isinstance(failure, Unusable) for failure in scoring.failures.values())
         return ending, Unusable(error) if fatal else None
@@ -123,20 +111,20 @@ class Attempt:
         if self._has_outcome:
             await self._match_again()
             return None
-        return await self.rollout.play(self._open_session)
+        return await self.loop.play(self._open_session)
 
     def _open_session(self) -> Session:
         active = self._active
-        return self._parts.sessions.open(active.run.environment, active.options, self._slot)
+        return self._parts.sessions.open(active.row.environment, active.options, self._episode.slot)
 
     async def _take_from_source(self, source_run_id: str) -> None:
         """A rescoring gets its own copy of the trajectory, so that it outlives its source."""
         # One that a gate made wasn't asked for, so it takes over every score that may cost something.
-        keeps_scores = self._active.run.gate_id is not None
-        source = await self._parts.source_of(self._job.episode_id, source_run_id)
+        keeps_scores = self._active.row.gate_id is not None
+        source = await self._parts.source_of(self._episode.id, source_run_id)
         if source is None:
             return
-        if self._journal.play is None and (source.play.outcome or is_gate(self._job.lane_id)):
+        if self._journal.play is None and (source.play.outcome or is_gate(self._active.row.lane_id)):
             for turn in source.copied_turns(with_judges=keeps_scores):
                 self._journal.add(turn)
         outcome = self._journal.play and self._journal.play.outcome

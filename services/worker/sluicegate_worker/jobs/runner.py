@@ -3,6 +3,7 @@
 import structlog
 from structlog.contextvars import bind_contextvars
 
+from sluicegate.core.case import Case
 from sluicegate.core.errors import EpisodeError, Unusable
 from sluicegate.core.values import clean_text
 from sluicegate.queue import Job
@@ -10,10 +11,10 @@ from sluicegate.store.batch import Begin, Begun, Ending, Standing
 from sluicegate.telemetry.metrics import EPISODES
 from sluicegate.telemetry.spans import Timed, current_trace_id, episode_span
 from sluicegate_worker.episode.active_runs import ActiveRun
+from sluicegate_worker.episode.episode import Episode
 from sluicegate_worker.episode.journal import Journal
 from sluicegate_worker.jobs.attempt import Attempt, WorkerParts
-from sluicegate_worker.models.types import Interrupted
-from sluicegate_worker.runtime.slots import Slot
+from sluicegate_worker.runtime.slots import Interrupted, Slot
 
 log = structlog.get_logger(__name__)
 
@@ -34,7 +35,7 @@ class JobRunner:
         active.slots.add(slot)
         try:
             with episode_span(
-                active.run.model,
+                active.row.model,
                 active.traceparent,
                 own_trace=active.has_own_traces,
                 run_id=job.run_id,
@@ -75,9 +76,11 @@ class JobRunner:
         journal = Journal(parts.writer, job, begun.attempt, stored)
         fatal: Unusable | None = None
         try:
-            attempt = Attempt(parts, active, job, begun, journal, slot)
+            case = Case.model_validate(begun.case)
+            episode = Episode(job.episode_id, case, active, journal, slot, parts.models, parts.active_runs)
+            attempt = Attempt(parts, episode, begun)
             if begun.crashes:
-                attempt.rollout.on_new_turn = lambda: self._got_further(job, attempt, journal)
+                attempt.loop.on_new_turn = lambda: self._got_further(job, attempt, journal)
             with slot.abortable():
                 ending, fatal = await attempt.finish()
         except Interrupted:
@@ -99,7 +102,7 @@ class JobRunner:
 
     def _got_further(self, job: Job, attempt: Attempt, journal: Journal) -> None:
         # Turns after starting over prove nothing: it may be on its way to the same crash.
-        if not attempt.rollout.started_over:
+        if not attempt.loop.started_over:
             journal.clears_crashes = True
             self._acquit(job)
 

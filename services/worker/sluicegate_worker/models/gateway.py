@@ -23,7 +23,8 @@ from sluicegate_worker.models.limits import Limiter
 from sluicegate_worker.models.retries import Retries, RetryPolicy
 from sluicegate_worker.models.routes import Completion, DirectRoute, Route
 from sluicegate_worker.models.scripted import scripted_reply
-from sluicegate_worker.models.types import ChatRequest, Reply, Spend, Waiter
+from sluicegate_worker.models.types import ChatRequest, Reply, Spend
+from sluicegate_worker.runtime.slots import Waiter
 
 _MOST_LINES = 1000
 _LONGEST_DETAIL = 400

@@ -18,7 +18,7 @@ from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
 from sluicegate.config import Endpoint
-from sluicegate_worker.models.types import Waiter
+from sluicegate_worker.runtime.slots import Waiter
 
 _SCRIPT = files(__package__).joinpath("ledger.lua").read_text()
 _REPORT_SECONDS = 0.5  # below the script's SETTLE

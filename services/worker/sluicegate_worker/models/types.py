@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal
 
 from sluicegate.core.episode.trajectory import StopReason
 from sluicegate.core.values import JsonObject, Message
@@ -57,12 +57,3 @@ class Reply:
     @property
     def text(self) -> str:
         return "" if self.unparsed else (self.message or {}).get("content") or ""
-
-
-class Interrupted(Exception):
-    """The episode must stop here: its run ended, its lease was lost, or the worker is shutting down."""
-
-
-class Waiter(Protocol):
-    async def wait(self, seconds: float) -> None:
-        """Sleep without holding a worker slot. Raises `Interrupted`, also for 0 seconds."""

@@ -3,16 +3,22 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from socket import socket
+from typing import Protocol
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from sluicegate.core.errors import Unavailable
-from sluicegate_worker.service import WorkerService
+
+
+class Probed(Protocol):
+    def is_alive(self) -> bool: ...
+
+    async def check_ready(self) -> None: ...
 
 
 @asynccontextmanager
-async def serving_probes(worker: WorkerService, listener: socket) -> AsyncIterator[None]:
+async def serving_probes(worker: Probed, listener: socket) -> AsyncIterator[None]:
     async def live(_request: web.Request) -> web.Response:
         return _answer(None if worker.is_alive() else "the poll loop has stopped")
 

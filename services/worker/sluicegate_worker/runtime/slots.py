@@ -4,11 +4,19 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Iterator
-
-from sluicegate_worker.models.types import Interrupted
+from typing import Protocol
 
 _STALLED_SECONDS = 5.0
 """An episode that has got no further for this long is only waiting, whatever it waits for."""
+
+
+class Interrupted(Exception):
+    """The episode must stop here: its run ended, its lease was lost, or the worker is shutting down."""
+
+
+class Waiter(Protocol):
+    async def wait(self, seconds: float) -> None:
+        """Sleep without holding a worker slot. Raises `Interrupted`, also for 0 seconds."""
 
 
 class Slot:

@@ -12,7 +12,7 @@ from sluicegate.core.scoring.rubrics import COMPOSITE_CRITERIA
 from sluicegate.core.values import clean_text
 from sluicegate.specs.scorers import JudgeSpec, MatchSpec, PathSpec, PythonScorerSpec, ScorerSpec
 from sluicegate.telemetry.spans import scorer_span
-from sluicegate_worker.models.types import Interrupted
+from sluicegate_worker.runtime.slots import Interrupted
 from sluicegate_worker.scoring.judge import JudgeCalls, judge
 from sluicegate_worker.scoring.matching import match_trajectory
 

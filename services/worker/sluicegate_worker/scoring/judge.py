@@ -67,7 +67,8 @@ def _request(spec: JudgeSpec, trajectory: Trajectory, halvings: int, problem: st
         {"role": "system", "content": system},
         {"role": "user", "content": transcript_of(trajectory, halvings).text},
     ]
-    return ChatRequest(messages, schema=reply_schema(rubric) if spec.agent.json_schema else None)
+    schema = reply_schema(rubric) if spec.agent.json_schema else None
+    return ChatRequest(messages, schema=schema, occasion="judging")
 
 
 def _grades(reply: Reply, spec: JudgeSpec, trajectory: Trajectory) -> dict[str, Score]:

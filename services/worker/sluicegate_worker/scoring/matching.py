@@ -1,30 +1,11 @@
-"""Runs matches, and keeps those that can take long off the event loop."""
+"""The match scorer, and the misses that a more lenient match would accept."""
 
-import asyncio
-import os
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from functools import partial
-from typing import TypeVar
 
 from sluicegate.core.episode.trajectory import Score, StopReason, Trajectory
 from sluicegate.core.scoring.matching.matches import Extraction, Match, match_answer
-from sluicegate.core.values import Spec
-from sluicegate.envs.answer import AnswerOptions
-from sluicegate.specs.scorers import MatchSpec, ScorerSpec
-
-_Result = TypeVar("_Result")
-
-# Each of these threads waits for a process. In the loop's own pool they would hold up all its other work.
-_MATH_THREADS = ThreadPoolExecutor(min(4, os.cpu_count() or 1), thread_name_prefix="math")
-
-
-async def run_match(match: str, extraction: Extraction, compare: Callable[[], _Result]) -> _Result:
-    """Call `compare`, which makes this match, where it holds up nothing else."""
-    if match == "math":
-        return await asyncio.get_running_loop().run_in_executor(_MATH_THREADS, compare)
-    # A user's regular expression may run until its time limit.
-    return await asyncio.to_thread(compare) if extraction.extract else compare()
+from sluicegate_worker.runtime.threads import run_match
 
 
 async def match_trajectory(trajectory: Trajectory, match: Match, extraction: Extraction) -> Score:
@@ -36,18 +17,13 @@ async def match_trajectory(trajectory: Trajectory, match: Match, extraction: Ext
 
 
 async def near_misses(
-    trajectory: Trajectory, options: Spec, scorers: Sequence[ScorerSpec], scores: Mapping[str, float]
+    trajectory: Trajectory, matches: Mapping[str, tuple[Match, Extraction]], scores: Mapping[str, float]
 ) -> list[str]:
-    """The scores that `exact` made 0 and `text` would make 1. `options` are the environment's."""
-    matches: dict[str, MatchSpec | AnswerOptions] = {
-        spec.name: spec for spec in scorers if isinstance(spec, MatchSpec)
-    }
-    if isinstance(options, AnswerOptions):
-        matches["task"] = options
+    """The scores that `exact` made 0 and `text` would make 1."""
     return [
         name
-        for name, spec in matches.items()
-        if spec.match == "exact"
+        for name, (match, extraction) in matches.items()
+        if match == "exact"
         and scores.get(name) == 0
-        and (await match_trajectory(trajectory, "text", spec)).value
+        and (await match_trajectory(trajectory, "text", extraction)).value
     ]

@@ -1,11 +1,13 @@
 """The release environment's face: its actions, its cases, and which task a case plays."""
 
 from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 from sluicegate.core.case import Case
 from sluicegate.core.episode.environment import Action, ActionSpec, Environment, Transition
 from sluicegate.core.errors import Conflict
 from sluicegate.core.values import JsonObject
+from sluicegate.envs.profile import Profile, settings_of
 from sluicegate.envs.release.classic import CLASSIC_TASKS
 from sluicegate.envs.release.episode import Episode
 from sluicegate.envs.release.generated import family_of, generate
@@ -89,3 +91,25 @@ class ReleaseEnvironment(Environment):
         if self._episode is None:
             raise Conflict("no episode has begun; reset first")
         return self._episode
+
+
+class ReleaseProfile(Profile):
+    session = "in_process"
+    resets_by_params = checks_actions = True
+    file_options = ("tasks",)
+    param_variables: ClassVar = {"task_name": "MODEL_RELEASE_TASK", "max_steps": "MODEL_RELEASE_MAX_STEPS"}
+
+    def options_for_gate(self, given: JsonObject) -> JsonObject:
+        picks_tasks = any(given.get(name) is not None for name in ("generated", "tasks", "task_name"))
+        # Three classic tasks can't support a verdict.
+        return given if picks_tasks else {**given, "generated": 600}
+
+    def most_turns(self, options: ReleaseOptions, case: Case) -> int:
+        return int(ReleaseEnvironment(options).reset(case)["remaining_steps"])
+
+    def task_settings(self, options: ReleaseOptions, cases: Sequence[Case]) -> JsonObject:
+        return settings_of(options.as_used_by(cases))
+
+    def reset_defaults(self, defaults: JsonObject, given: JsonObject) -> JsonObject:
+        # A seed asks for a generated task.
+        return {name: value for name, value in defaults.items() if name != "task_name" or "seed" not in given}

@@ -9,7 +9,7 @@ from sluicegate.envs.openenv import OpenEnvOptions
 from sluicegate.settings import Settings
 from sluicegate_api.env_server import create_env_app
 from sluicegate_worker.environments.openenv import OpenEnvClient
-from sluicegate_worker.models.types import Interrupted
+from sluicegate_worker.runtime.slots import Interrupted
 from tests.support.processes import free_port
 
 

@@ -8,7 +8,7 @@ from sluicegate.core.case import Case
 from sluicegate.core.episode.environment import Action, Transition
 from sluicegate.core.errors import EpisodeError, Unusable
 from sluicegate_worker.environments.types import SessionLost
-from sluicegate_worker.models.types import Interrupted
+from sluicegate_worker.runtime.slots import Interrupted
 
 
 def guess(number):

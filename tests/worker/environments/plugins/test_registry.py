@@ -4,6 +4,7 @@ import pytest
 
 from sluicegate.config import Config
 from sluicegate.core.errors import InvalidInput
+from sluicegate.envs.catalog import BUILT_IN, profile_of
 from sluicegate.registry import load_registry
 
 HEAD = """
@@ -25,7 +26,7 @@ def load(tmp_path, source, name="mine.py"):
 
 def test_a_requests_name_is_looked_up_and_never_imported():
     registry = load_registry(Config())
-    assert all(map(registry.is_builtin, ["release", "answer", "openenv"]))
+    assert all(profile_of(registry.environment(name)).session != "plugin" for name in BUILT_IN)
     with pytest.raises(InvalidInput, match=r"choose from .*answer, .*release"):
         registry.environment("this")
     assert "this" not in sys.modules
@@ -38,7 +39,7 @@ def test_a_file_gives_the_classes_it_defines_and_may_import_its_neighbours(tmp_p
     )
     assert "other" not in registry.environments
     assert registry.environment("mine").__name__ == "Mine"
-    assert not registry.is_builtin("mine")
+    assert profile_of(registry.environment("mine")).session == "plugin"
     assert capsys.readouterr() == ("", "1\n")
 
 

@@ -8,7 +8,7 @@ from sluicegate_worker.environments.openenv.server import Server
 from sluicegate_worker.environments.openenv.session import OpenEnvSession
 from sluicegate_worker.environments.openenv.wire import http_session
 from sluicegate_worker.environments.types import Session
-from sluicegate_worker.models.types import Waiter
+from sluicegate_worker.runtime.slots import Waiter
 
 
 class OpenEnvClient:

@@ -20,7 +20,7 @@ from sluicegate_worker.environments.openenv.wire import (
     Unreachable,
     fetch_schemas,
 )
-from sluicegate_worker.models.types import Waiter
+from sluicegate_worker.runtime.slots import Waiter
 
 _SCHEMA_SECONDS = 10.0
 """Short, because another environment may be deployed at the same address."""

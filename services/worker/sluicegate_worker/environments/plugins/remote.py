@@ -16,7 +16,7 @@ from sluicegate.core.errors import EpisodeError
 from sluicegate.core.values import JsonObject, Spec
 from sluicegate_worker.environments.plugins.launcher import Channel, Launcher
 from sluicegate_worker.environments.types import Opening, SessionLost
-from sluicegate_worker.models.types import Waiter
+from sluicegate_worker.runtime.slots import Waiter
 
 MAX_ENVIRONMENTS = 400
 MAX_SCORERS = 64  # for each scorer, so that neither open environments nor a hung scorer hold up another
@@ -42,6 +42,8 @@ class ProcessLimit:
 
 
 class PluginSession:
+    steps_slowly = True
+
     def __init__(
         self,
         launcher: Launcher,

@@ -1,0 +1,120 @@
+"""From a request to queued work: validate, plan, store, enqueue. An estimate stops after the plan."""
+
+from asyncio import to_thread
+from collections.abc import Sequence
+
+from sluicegate.backend import Backend
+from sluicegate.envs.catalog import has_one_reply
+from sluicegate.resources import Estimate
+from sluicegate.scoring_plan import most_judge_calls
+from sluicegate.specs.agent import Agent
+from sluicegate.specs.requests import GateSpec, RescoreSpec, RunSpec
+from sluicegate.store.clock import time_at
+from sluicegate.store.database import Session
+from sluicegate.store.idempotency import RequestKey, earlier_result, write_once
+from sluicegate.store.ids import id_at
+from sluicegate.store.tables import RunRow
+from sluicegate.store.tallies import read_tally
+from sluicegate.telemetry.spans import submit_span
+from sluicegate_api.planning.gate_plan import plan_gate
+from sluicegate_api.planning.storing import Origin, gate_warnings, store_gate, store_run
+from sluicegate_api.planning.validating import ValidWorkload, validate_gate, validate_rescoring, validate_run
+from sluicegate_api.planning.workload import plan_workload
+
+_CASES_READ_IN_A_REQUEST = 2000
+
+
+async def submit_gate(backend: Backend, spec: GateSpec, key: RequestKey | None, by: str | None) -> str:
+    if earlier := await earlier_result(backend.database, key):
+        return earlier
+    valid = await validate_gate(backend, spec)
+    # In a thread, as 100,000 cases take seconds, and users' own code runs here.
+    planned = await to_thread(plan_gate, backend.registry, valid)
+    gate_id = id_at("gate", await time_at(backend.database))
+    with submit_span("gate", gate_id) as traceparent:
+        origin = Origin(gate_id, traceparent, by)
+        gate_id = await write_once(
+            backend.database, key, lambda session: store_gate(session, planned, origin)
+        )
+        await enqueue_gate(backend, gate_id, len(planned.tags))
+    return gate_id
+
+
+async def enqueue_gate(backend: Backend, gate_id: str, case_count: int) -> None:
+    """Reading a large gate's stored scores is left to a worker, so that its caller isn't kept waiting."""
+    if case_count <= _CASES_READ_IN_A_REQUEST:
+        await backend.coordinator.start(gate_id)
+    else:
+        await backend.coordinator.notify(gate_id)
+
+
+async def submit_run(backend: Backend, spec: RunSpec, key: RequestKey | None, by: str | None) -> str:
+    if earlier := await earlier_result(backend.database, key):
+        return earlier
+    return await _submit(backend, await validate_run(backend, spec), spec.agent, None, key, by)
+
+
+async def rescore_run(
+    backend: Backend, source_id: str, spec: RescoreSpec, key: RequestKey | None, by: str | None
+) -> str:
+    if earlier := await earlier_result(backend.database, key):
+        return earlier
+    valid, source = await validate_rescoring(backend, source_id, spec)
+    return await _submit(backend, valid, Agent.model_validate(source.spec["agent"]), source, key, by)
+
+
+async def _submit(
+    backend: Backend,
+    valid: ValidWorkload,
+    agent: Agent,
+    source: RunRow | None,
+    key: RequestKey | None,
+    by: str | None,
+) -> str:
+    plan = await to_thread(plan_workload, backend.registry, valid)
+    run_id = id_at("run", await time_at(backend.database))
+    with submit_span("run", run_id) as traceparent:
+        origin = Origin(run_id, traceparent, by)
+        run_id = await write_once(backend.database, key, lambda s: store_run(s, plan, agent, origin, source))
+        await backend.coordinator.start(run_id)
+    return run_id
+
+
+async def estimate_run(backend: Backend, spec: RunSpec) -> Estimate:
+    plan = await to_thread(plan_workload, backend.registry, await validate_run(backend, spec))
+    return Estimate(
+        cases=len(plan.case_set.cases),
+        max_episodes=plan.episode_count,
+        max_calls=await to_thread(plan.most_calls),
+        approval_within_reach=None,
+        warnings=plan.warnings,
+    )
+
+
+async def estimate_gate(backend: Backend, spec: GateSpec) -> Estimate:
+    planned = await to_thread(plan_gate, backend.registry, await validate_gate(backend, spec))
+    async with backend.database.read() as session:
+        episodes, calls = await _unplayed(session, [side.run for side in planned.sides if side.run])
+        warnings = await gate_warnings(session, planned)
+    if plan := planned.plan:
+        playing = sum(side.to_play is not None for side in planned.sides)
+        episodes += playing * plan.episode_count
+        calls += playing * await to_thread(plan.most_calls)
+    return Estimate(
+        cases=len(planned.tags),
+        max_episodes=episodes,
+        max_calls=calls,
+        approval_within_reach=planned.out_of_reach is None,
+        warnings=warnings,
+    )
+
+
+async def _unplayed(session: Session, runs: Sequence[RunRow]) -> tuple[int, int]:
+    """The episodes that stored runs still lack, and the most calls that those take."""
+    episodes = calls = 0
+    for run in {run.id: run for run in runs}.values():
+        tally, stored = await read_tally(session, run.id), RunSpec.model_validate(run.spec)
+        missing = tally.unfinished + int(tally["cancelled"])
+        turns = 1 if has_one_reply(run.environment) else stored.limits.max_turns
+        episodes, calls = episodes + missing, calls + missing * (turns + most_judge_calls(stored.scorers))
+    return episodes, calls

@@ -1,0 +1,36 @@
+"""The built-in environments."""
+
+from collections.abc import Sequence
+
+from sluicegate.core.case import Case
+from sluicegate.core.episode.environment import Environment
+from sluicegate.core.values import JsonObject
+from sluicegate.envs.answer import AnswerEnvironment, AnswerProfile
+from sluicegate.envs.openenv import OpenEnvEnvironment, OpenEnvProfile
+from sluicegate.envs.profile import Profile
+from sluicegate.envs.release import ReleaseEnvironment, ReleaseProfile
+
+BUILT_IN = {
+    profile.environment.name: profile
+    for profile in (
+        ReleaseProfile(ReleaseEnvironment),
+        AnswerProfile(AnswerEnvironment),
+        OpenEnvProfile(OpenEnvEnvironment),  # type: ignore[type-abstract]
+    )
+}
+DEFAULT = ReleaseEnvironment.name
+
+
+def profile_of(environment: type[Environment]) -> Profile:
+    built_in = BUILT_IN.get(environment.name)
+    return built_in if built_in and built_in.environment is environment else Profile(environment)
+
+
+def has_one_reply(name: str) -> bool:
+    """By the name that a run has stored, whose plugin may be gone."""
+    return name in BUILT_IN and BUILT_IN[name].one_reply
+
+
+def implied_environment(cases: Sequence[Case], options: JsonObject) -> str | None:
+    """Of several that fit, the last in the list, which asks most of the cases."""
+    return next((name for name in reversed(BUILT_IN) if BUILT_IN[name].is_implied_by(cases, options)), None)
