@@ -2,12 +2,12 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject
 from sluicegate.files.options import Format
-from sluicegate_cli.options import flag, given, json_pairs, text_pairs
+from sluicegate_cli.options import flag, given, text_pairs
 
 AGENT, CASES, FILE, LIMITS, POLICY = "Agent", "Cases", "Reading a case file", "Limits", "Policy"
 
@@ -20,36 +20,6 @@ def section(holder: JsonObject, name: str, *, under: str = "") -> JsonObject:
     if not isinstance(found, dict):
         raise InvalidInput("must be an object of names and values", field=under + name)
     return found
-
-
-@dataclass(frozen=True, slots=True)
-class AgentFlags:
-    base_url: Annotated[
-        str | None, flag(AGENT, "URL", "An OpenAI-compatible server, such as `http://localhost:8080/v1`.")
-    ] = None
-    api_key_env: Annotated[str | None, flag(AGENT, "VARIABLE", "The variable that holds the key.")] = None
-    endpoint: Annotated[str | None, flag(AGENT, "NAME", "A named endpoint from the config.")] = None
-    via: Annotated[Literal["litellm"] | None, flag(AGENT, "litellm", "Call the URL through litellm.")] = None
-    actions: Annotated[
-        Literal["tools", "json"] | None, flag(AGENT, "tools|json", "`json` is for models without tool calls.")
-    ] = None
-    system_prompt: Annotated[str | None, flag(AGENT, "TEXT", "In place of the environment's.")] = None
-    param: Annotated[
-        list[str] | None, flag(AGENT, "NAME=VALUE", "A setting such as `temperature=0`. Repeatable.")
-    ] = None
-
-    def given(self) -> JsonObject:
-        return given(**asdict(self))
-
-    def over(self, agent: JsonObject, field: str) -> JsonObject:
-        changes = self.given()
-        replaced = {"endpoint"} if self.base_url else set()
-        if self.endpoint:
-            replaced |= {"base_url", "api_key_env", "via"}
-        agent = {name: value for name, value in agent.items() if name not in replaced}
-        if changes.pop("param", None):
-            section(agent, "params", under=f"{field}.").update(json_pairs(self.param, "--param"))
-        return agent | changes
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,24 +124,3 @@ def lay_over(body: JsonObject, limits: LimitFlags, labels: list[str] | None, sco
 
 def _scorer_name(scorer: object) -> object:
     return scorer.get("name", scorer.get("type")) if isinstance(scorer, dict) else scorer
-
-
-@dataclass(frozen=True, slots=True)
-class PolicyFlags:
-    rule: Annotated[
-        Literal["sequential", "threshold"] | None,
-        flag(POLICY, "RULE", "`sequential`, a test that stops when it knows; or `threshold`, plain means."),
-    ] = None
-    signal: Annotated[
-        list[str] | None, flag(POLICY, "SCORE", "A score to compare, in place of the default. Repeatable.")
-    ] = None
-    tolerance: Annotated[float | None, flag(POLICY, "DROP", "The drop that you accept in each signal.")] = (
-        None
-    )
-    margin: Annotated[float | None, flag(POLICY, "DROP", "The further drop that must be caught (0.05).")] = (
-        None
-    )
-    alpha: Annotated[float | None, flag(POLICY, "RATE", "How often a verdict may be wrong (0.05).")] = None
-    early_stop: Annotated[
-        bool | None, flag(POLICY, None, "Stop at the verdict (the default).", "--early-stop/--no-early-stop")
-    ] = None

@@ -36,6 +36,7 @@ class Begun:
     attempt: int
     crashes: int
     case: JsonObject
+    repeat: int
     kept_scores: dict[str, float]
     kept_reasons: dict[str, str]
 
@@ -83,7 +84,7 @@ def _of_case(column: Any) -> Any:
 
 
 _STARTS = select(
-    *_episodes.c["id", "case_id", "reasons"], _of_case(_cases.c.tags), _of_case(_cases.c.content)
+    *_episodes.c["id", "case_id", "repeat", "reasons"], _of_case(_cases.c.tags), _of_case(_cases.c.content)
 )
 _STORED = select(_turns.c.episode_id, _turns.c.number)
 
@@ -147,7 +148,9 @@ class Batch:
         self._change(episode, write, status="running", trace_id=write.trace_id, started_at=self._now)
         start = starts[write.episode_id]
         case = {"id": start.case_id, "tags": start.tags, **start.content}
-        return Begun(episode["attempt"], crashes, case, episode["scores"] or {}, start.reasons or {})
+        return Begun(
+            episode["attempt"], crashes, case, start.repeat, episode["scores"] or {}, start.reasons or {}
+        )
 
     def _append(self, write: Append) -> Standing:
         episode = self._episodes.get(write.episode_id)

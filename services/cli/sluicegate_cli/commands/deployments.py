@@ -6,6 +6,7 @@ from typer import Argument, Typer
 from sluicegate.core.errors import InvalidInput, SluicegateError
 from sluicegate_cli import flags
 from sluicegate_cli.after_verdict import ModelFile
+from sluicegate_cli.agent_flags import AgentFlags, set_agent
 from sluicegate_cli.commands.run import Spec
 from sluicegate_cli.options import Json, Limit, flag, with_groups
 from sluicegate_cli.session import connect
@@ -26,14 +27,14 @@ def set_deployment(
     spec: Spec = None,
     *,
     model: Annotated[str | None, flag(flags.AGENT, "MODEL", "The model in service.")] = None,
-    agent: flags.AgentFlags,
+    agent: AgentFlags,
     as_json: Json = False,
 ) -> None:
     """Name the agent in service, with no gate. Of a spec, only the `agent` is read."""
     if spec and not model and not spec.exists():
         raise InvalidInput(f"there is no file {spec}; if that is a model, put --model before it")
     draft = Draft.read(spec)
-    draft.set_agent(model, agent)
+    set_agent(draft, model, agent)
     with connect() as session:
         deployment = session.client.set_deployment(name, draft.body["agent"])
     words.show_one(deployment, show_deployment, as_json=as_json)

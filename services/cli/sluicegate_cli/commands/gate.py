@@ -5,10 +5,12 @@ from sluicegate.core.values import JsonObject
 from sluicegate.resources import Gate
 from sluicegate_cli import flags
 from sluicegate_cli.after_verdict import AfterVerdict, ModelFile
+from sluicegate_cli.agent_flags import AgentFlags, set_sides
 from sluicegate_cli.commands.run import Spec
 from sluicegate_cli.exits import Exit
 from sluicegate_cli.following import Warnings, close_progress, follow_gate, mention_unfinished
 from sluicegate_cli.options import flag, with_groups
+from sluicegate_cli.policy_flags import PolicyFlags, set_policy
 from sluicegate_cli.session import Session, connect
 from sluicegate_cli.specs import Draft
 from sluicegate_cli.terminal import err, out, print_json
@@ -28,9 +30,9 @@ def gate(
     ] = None,
     baseline_url: Annotated[str | None, flag(_SIDES, "URL", "--base-url for the baseline alone.")] = None,
     candidate_url: Annotated[str | None, flag(_SIDES, "URL", "--base-url for the candidate alone.")] = None,
-    agent: flags.AgentFlags,
+    agent: AgentFlags,
     cases: flags.CaseFlags,
-    policy: flags.PolicyFlags,
+    policy: PolicyFlags,
     scoring: flags.ScoringFlags,
     limits: flags.LimitFlags,
     labels: flags.Labels = None,
@@ -49,7 +51,7 @@ def gate(
     """
     draft = Draft.read(spec)
     body = draft.body
-    draft.set_sides({"baseline": (baseline, baseline_url), "candidate": (candidate, candidate_url)}, agent)
+    set_sides(draft, {"baseline": (baseline, baseline_url), "candidate": (candidate, candidate_url)}, agent)
     after_verdict.check(
         model_file,
         from_deployment=_has(body["baseline"], "deployment"),
@@ -58,7 +60,7 @@ def gate(
     flags.lay_over(body, limits, labels, scoring.scorers())
     draft.set_cases(cases, reading, used_elsewhere=("min_cases", "seed"))
     with connect() as session:
-        draft.set_policy(policy, reading, session.client)
+        set_policy(draft, policy, reading, session.client)
         estimate, warn = session.client.estimate_gate(body), Warnings()
         show_estimate(out if dry_run and not as_json else err, estimate)
         warn(estimate.warnings)

@@ -6,6 +6,7 @@ from typer import Argument
 
 from sluicegate.resources import Run
 from sluicegate_cli import flags
+from sluicegate_cli.agent_flags import AgentFlags, set_agent
 from sluicegate_cli.exits import Exit, exit_for_run
 from sluicegate_cli.following import Warnings, close_progress, follow_run, mention_unfinished
 from sluicegate_cli.options import flag, with_groups
@@ -29,7 +30,7 @@ def run(
         str | None,
         flag(flags.AGENT, "MODEL", "A litellm name such as `openai/gpt-4o`, or a model at --base-url."),
     ] = None,
-    agent: flags.AgentFlags,
+    agent: AgentFlags,
     cases: flags.CaseFlags,
     scoring: flags.ScoringFlags,
     limits: flags.LimitFlags,
@@ -43,7 +44,7 @@ def run(
     `sluicegate run --model openai/gpt-4o --cases questions.csv`
     """
     draft = Draft.read(spec)
-    draft.set_agent(model, agent)
+    set_agent(draft, model, agent)
     flags.lay_over(draft.body, limits, labels, scoring.scorers())
     draft.set_cases(cases, reading)
     with connect() as session:

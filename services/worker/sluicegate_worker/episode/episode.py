@@ -20,6 +20,7 @@ from sluicegate_worker.runtime.slots import Interrupted, Slot
 class Episode:
     id: str
     case: Case
+    repeat: int
     run: ActiveRun
     journal: Journal
     slot: Slot

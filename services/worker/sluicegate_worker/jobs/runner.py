@@ -77,7 +77,9 @@ class JobRunner:
         fatal: Unusable | None = None
         try:
             case = Case.model_validate(begun.case)
-            episode = Episode(job.episode_id, case, active, journal, slot, parts.models, parts.active_runs)
+            episode = Episode(
+                job.episode_id, case, begun.repeat, active, journal, slot, parts.models, parts.active_runs
+            )
             attempt = Attempt(parts, episode, begun)
             if begun.crashes:
                 attempt.loop.on_new_turn = lambda: self._got_further(job, attempt, journal)

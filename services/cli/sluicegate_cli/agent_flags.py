@@ -1,0 +1,120 @@
+"""Who plays: a run's agent and a gate's sides, from a spec and from flags."""
+
+import re
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from sluicegate.core.errors import InvalidInput, unknown_name
+from sluicegate.core.values import JsonObject
+from sluicegate.specs.requests import GateSpec, RunSpec, Workload
+from sluicegate_cli.flags import AGENT, section
+from sluicegate_cli.options import flag, flag_name, given, json_pairs
+from sluicegate_cli.specs import Draft, beside
+
+_RUN_ID = re.compile(r"run_[0-9a-z]{16}")
+_RESULTS_FILE = re.compile(
+    r".*\.(csv|tsv|txt|json|jsonl|ndjson|ya?ml|xls[xmb]?|ods)(\.gz)?(#\w+=.*)?", re.IGNORECASE
+)
+_NOT_AGENTS = {"run", "deployment", "results"}
+
+
+@dataclass(frozen=True, slots=True)
+class AgentFlags:
+    base_url: Annotated[
+        str | None, flag(AGENT, "URL", "An OpenAI-compatible server, such as `http://localhost:8080/v1`.")
+    ] = None
+    api_key_env: Annotated[str | None, flag(AGENT, "VARIABLE", "The variable that holds the key.")] = None
+    endpoint: Annotated[str | None, flag(AGENT, "NAME", "A named endpoint from the config.")] = None
+    via: Annotated[Literal["litellm"] | None, flag(AGENT, "litellm", "Call the URL through litellm.")] = None
+    actions: Annotated[
+        Literal["tools", "json"] | None, flag(AGENT, "tools|json", "`json` is for models without tool calls.")
+    ] = None
+    system_prompt: Annotated[str | None, flag(AGENT, "TEXT", "In place of the environment's.")] = None
+    param: Annotated[
+        list[str] | None, flag(AGENT, "NAME=VALUE", "A setting such as `temperature=0`. Repeatable.")
+    ] = None
+
+    def given(self) -> JsonObject:
+        return given(**asdict(self))
+
+    def over(self, agent: JsonObject, field: str) -> JsonObject:
+        changes = self.given()
+        replaced = {"endpoint"} if self.base_url else set()
+        if self.endpoint:
+            replaced |= {"base_url", "api_key_env", "via"}
+        agent = {name: value for name, value in agent.items() if name not in replaced}
+        if changes.pop("param", None):
+            section(agent, "params", under=f"{field}.").update(json_pairs(self.param, "--param"))
+        return agent | changes
+
+
+def set_agent(draft: Draft, model: str | None, flags: AgentFlags) -> None:
+    agent = _with_model(draft.body.get("agent"), model)
+    if agent is None:
+        raise _missing(draft, "agent", "--model", RunSpec)
+    draft.body["agent"] = flags.over(agent, "agent") if isinstance(agent, dict) else agent
+
+
+def set_sides(draft: Draft, sides: dict[str, tuple[str | None, str | None]], flags: AgentFlags) -> None:
+    """From each role's flags: what the side is, and its own base URL."""
+    for role, (named, url) in sides.items():
+        side = draft.body[role] = _side(draft, role, named)
+        if is_agent(side):
+            draft.body[role] = (replace(flags, base_url=url, endpoint=None) if url else flags).over(
+                side, role
+            )
+        elif url:
+            raise InvalidInput(f"applies to a model, but the {role} isn't one", field=f"--{role}-url")
+    if flags.given() and not any(is_agent(draft.body[role]) for role in sides):
+        unused = flag_name(next(iter(flags.given())))
+        raise InvalidInput("applies to a model, but neither side is one", field=unused)
+
+
+def is_agent(side: object) -> bool:
+    return isinstance(side, dict) and not side.keys() & _NOT_AGENTS
+
+
+def _missing(draft: Draft, field: str, flag: str, kind: type[Workload]) -> InvalidInput:
+    """A misspelt field is also a missing one, and the misspelling says more."""
+    if unknown := [name for name in draft.body if name not in kind.model_fields]:
+        return InvalidInput(unknown_name("field", unknown[0], kind.model_fields), field=unknown[0])
+    return InvalidInput(f"is missing; set it with {flag}, or in a spec", field=field)
+
+
+def _side(draft: Draft, role: str, named: str | None) -> Any:
+    side, folder = draft.body.get(role), draft.folder
+    if isinstance(side, str):
+        side = _parse_side(side)
+    if named is not None:
+        flagged, folder = _parse_side(named), Path()
+        side = _with_model(side, named) if is_agent(side) and is_agent(flagged) else flagged
+    if side is None:
+        raise _missing(draft, role, f"--{role}", GateSpec)
+    if isinstance(side, dict) and isinstance(side.get("results"), str):
+        from sluicegate.files.results import read_results, split_choices
+
+        file, choices = split_choices(side["results"], folder)
+        path = beside(folder, file)
+        name = path.name + side["results"].removeprefix(file)
+        return {"name": name, **side, "results": read_results(path, choices)}
+    return side
+
+
+def _parse_side(text: str) -> JsonObject:
+    kind, colon, name = text.partition(":")
+    if colon and kind in _NOT_AGENTS:
+        return {kind: name}
+    if _RUN_ID.fullmatch(text):
+        return {"run": text}
+    return {"results": text} if _RESULTS_FILE.fullmatch(text) else {"model": text}
+
+
+def _with_model(agent: Any, model: str | None) -> Any:
+    """Another model keeps the agent's settings, but not the price of the old one."""
+    agent = {"model": agent} if isinstance(agent, str) else agent
+    if model is None or (isinstance(agent, dict) and agent.get("model") == model):
+        return agent
+    kept = agent if isinstance(agent, dict) else {}
+    replaced = {"price"} if "model" in kept else set()
+    return {name: value for name, value in kept.items() if name not in replaced} | {"model": model}

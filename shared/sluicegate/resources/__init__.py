@@ -1,0 +1,66 @@
+"""What the API returns. Fields may be added, so readers ignore those that they don't know."""
+
+from sluicegate.resources.common import Counts, Estimate, Page, Problem, Resource, Status, Submitted, Usage
+from sluicegate.resources.gates import (
+    Change,
+    CheckChange,
+    EarlierGate,
+    EpisodeCost,
+    Explanation,
+    Gate,
+    GateCase,
+    Savings,
+)
+from sluicegate.resources.others import (
+    Applied,
+    Backlog,
+    Deployment,
+    DeploymentChange,
+    EnvironmentInfo,
+    Pruned,
+    Suite,
+)
+from sluicegate.resources.runs import (
+    Episode,
+    EpisodeStatus,
+    EpisodeStep,
+    EpisodeSummary,
+    Judgement,
+    ModelCall,
+    Run,
+    Transcript,
+)
+
+__all__ = [
+    "Applied",
+    "Backlog",
+    "Change",
+    "CheckChange",
+    "Counts",
+    "Deployment",
+    "DeploymentChange",
+    "EarlierGate",
+    "EnvironmentInfo",
+    "Episode",
+    "EpisodeCost",
+    "EpisodeStatus",
+    "EpisodeStep",
+    "EpisodeSummary",
+    "Estimate",
+    "Explanation",
+    "Gate",
+    "GateCase",
+    "Judgement",
+    "ModelCall",
+    "Page",
+    "Problem",
+    "Pruned",
+    "Resource",
+    "Run",
+    "Savings",
+    "Status",
+    "Submitted",
+    "Suite",
+    "Transcript",
+    "Usage",
+]

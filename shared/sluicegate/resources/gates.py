@@ -1,0 +1,138 @@
+"""A gate, its explanation and its cases."""
+
+from datetime import datetime
+from typing import Literal
+
+from sluicegate.core.gate.decision import AbnormalStops, SignalResult
+from sluicegate.core.gate.policy import Verdict
+from sluicegate.core.values import JsonObject
+from sluicegate.resources.common import Resource, Status, Submitted
+
+Change = Literal["worse", "better", "same", "errored"]
+
+
+class CheckChange(Resource):
+    """In how many cases one of the environment's checks changed."""
+
+    check: str
+    """The check's name."""
+    worse: int
+    """Cases in which the candidate passed it less often than the baseline."""
+    better: int
+    """Cases in which the candidate passed it more often."""
+
+
+class EpisodeCost(Resource):
+    """A side's means for one episode, over the pairs that were read."""
+
+    tokens: float | None
+    """Input and output tokens together."""
+    cost_usd: float | None
+    """In US dollars. Null if it is unknown."""
+    latency_ms: float | None
+    """The time spent waiting for models."""
+
+
+class Savings(Resource):
+    """The episodes that were never begun, as the gate stopped early. Tokens and cost are estimates."""
+
+    episodes: int
+    """How many, over both sides."""
+    tokens: int | None
+    """The tokens that they would have used."""
+    cost_usd: float | None
+    """What they would have cost, in US dollars."""
+
+
+class Explanation(Resource):
+    changes: dict[Change, int] = {}
+    """How many of the cases read got worse or better on a deciding signal."""
+    checks: list[CheckChange] = []
+    """The environment's checks that changed between the sides."""
+    baseline_cost: EpisodeCost | None = None
+    """What an episode of the baseline used on average."""
+    candidate_cost: EpisodeCost | None = None
+    """What an episode of the candidate used on average."""
+    saved: Savings | None = None
+    """What stopping early spared."""
+
+
+class EarlierGate(Resource):
+    """An earlier gate of the same two sides on the same cases."""
+
+    id: str
+    """Its id, for `/gates/{gate_id}`."""
+    status: Status
+    """Whether it has ended, and how."""
+    verdict: Verdict | None
+    """Null if it reached none."""
+    created_at: datetime
+    """When it was accepted."""
+
+
+class Gate(Submitted, Explanation):
+    """A candidate compared with a baseline, case by case, and the verdict."""
+
+    verdict: Verdict | None
+    """Only `approve` means that the candidate may ship. Null until there is a verdict."""
+    reason: str | None
+    """The grounds for the verdict, in words."""
+    advice: str | None
+    """What would settle an inconclusive gate."""
+    cases_used: int
+    """The cases read so far."""
+    cases_total: int
+    """The cases that it could read."""
+    cases_errored: int
+    """The cases used that lack a score for a deciding signal."""
+    candidate_is_better: bool | None
+    """The `task` delta is above 0 and at least `min_delta`. This compares means; it is not a test."""
+    signals: list[SignalResult]
+    """Each signal's figures and verdict."""
+    abnormal_stops: AbnormalStops | None = None
+    """Episodes read that a limit or a refusal ended, and the figures without them. Null if there are none."""
+    policy: JsonObject
+    """The rule and signals that it decides by."""
+    baseline_name: str
+    """The baseline's model, or the name of its results."""
+    candidate_name: str
+    """The candidate's model, or the name of its results."""
+    baseline_run_id: str | None
+    """The run with the baseline's episodes. Null for results, or once it is deleted."""
+    candidate_run_id: str | None
+    """The run with the candidate's episodes. Null for results, or once it is deleted."""
+    candidate_agent: JsonObject | None
+    """The agent that an approval would ship. Null for results."""
+    deployment: str | None
+    """The deployment that applying this gate would move."""
+    episodes_played: int
+    """By this gate. Reused episodes aren't counted here or in `usage`."""
+    earlier_gates: list[EarlierGate]
+    """Of the same pair on the same cases, newest first. Trying until one approves voids the error rate."""
+
+
+class GateCase(Resource):
+    """How the two sides did on one case."""
+
+    case_id: str
+    """The case's id."""
+    position: int
+    """Its place in the order in which the gate reads cases."""
+    tags: list[str]
+    """The case's tags."""
+    change: Change
+    """The candidate against the baseline. A drop in any deciding signal makes it `worse`."""
+    delta: float | None
+    """The largest drop in a deciding signal, or else the largest gain."""
+    baseline: dict[str, float]
+    """The baseline's scores, averaged over repeats."""
+    candidate: dict[str, float]
+    """The candidate's scores, averaged over repeats."""
+    regressed_checks: list[str]
+    """The environment's checks that the candidate passed less often."""
+    baseline_episode_id: str | None
+    """The baseline's episode. Null for results, or once its run is deleted."""
+    candidate_episode_id: str | None
+    """With repeats, these are the two episodes that show the change best. Null once its run is deleted."""
+    first_difference: int | None
+    """The first step, counted from 1, at which their actions differ."""

@@ -1,0 +1,139 @@
+"""A run and its episodes."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from sluicegate.core.scoring.summary import ScoreSummary
+from sluicegate.core.values import JsonObject, Message
+from sluicegate.resources.common import Resource, Submitted, Usage
+
+EpisodeStatus = Literal["pending", "running", "scored", "errored", "cancelled"]
+
+
+class Run(Submitted):
+    """One agent playing a set of cases, with its scores."""
+
+    model: str
+    """The agent's model."""
+    environment: str
+    """The name of the environment that it plays."""
+    scores: dict[str, ScoreSummary]
+    """Intervals, pass@k and histograms come once the run has ended."""
+    score_caveat: str | None = None
+    """Set when a high `trajectory` stands beside a failed `task`."""
+    by_tag: dict[str, dict[str, ScoreSummary]]
+    """The scores by tag, for the 50 tags with the most cases."""
+    stop_reasons: dict[str, int]
+    """How many episodes stopped for each reason."""
+    errors: dict[str, int]
+    """The commonest errors, with the number of episodes that had each."""
+    score_sources: dict[str, JsonObject]
+    """For each score: its scorer, and that scorer's version and settings."""
+    gate_id: str | None
+    """The gate that made this run, if one did."""
+    source_run_id: str | None
+    """The run whose episodes this one scores again, if it is a rescoring."""
+
+
+class EpisodeSummary(Resource):
+    """One try at one case, without its transcript."""
+
+    id: str
+    """Its id, for `/episodes/{episode_id}`."""
+    run_id: str
+    """The run that it belongs to."""
+    case_id: str
+    """The case that it plays."""
+    repeat: int
+    """Which try at the case it is, counted from 0."""
+    status: EpisodeStatus
+    """`scored` covers bad answers too; `errored` means that a fault kept a score from it."""
+    stop_reason: str | None
+    """Why play ended, such as `done` or `turn_limit`."""
+    error: str | None
+    """The fault, if it errored."""
+    scores: dict[str, float]
+    """Its scores by name."""
+    total_reward: float | None
+    """The sum of its steps' rewards."""
+    attempts: int
+    """How many times a worker has taken it up."""
+    usage: Usage | None
+    """What its model calls used."""
+    trace_id: str | None
+    """Its OpenTelemetry trace, if it was traced."""
+    trace_url: str | None = None
+    """Where Jaeger shows the trace, if the server knows a Jaeger."""
+    started_at: datetime | None
+    """When a worker last took it up."""
+    finished_at: datetime | None
+    """When it ended. Null until then."""
+
+
+class EpisodeStep(Resource):
+    """One action, and the environment's answer to it."""
+
+    action: JsonObject
+    """The action's `name` and `arguments`."""
+    observation: Any
+    """What the environment showed in return."""
+    reward: float
+    """The environment's reward for this step."""
+    done: bool
+    """Whether the environment ended the episode here."""
+    error: str | None
+    """Why the action failed, if it did."""
+    turn: int
+    """The reply that it came from, as an index into `turns`."""
+
+
+class ModelCall(Resource):
+    """One reply, with what it cost."""
+
+    message: Message | None
+    """The reply, as a chat message."""
+    reasoning: str | None
+    """The model's reasoning, if the provider gave it."""
+    input_tokens: int | None
+    """Tokens sent. Null if the provider didn't say."""
+    output_tokens: int | None
+    """Tokens written. Null if the provider didn't say."""
+    cost_usd: float | None
+    """In US dollars. Null if it is unknown."""
+    latency_ms: float | None
+    """The wait for this reply."""
+
+
+class Judgement(ModelCall):
+    """One reply of a judge, with what it cost."""
+
+    scorer: str
+    """The name of the scorer that asked."""
+
+
+class Transcript(Resource):
+    """What was said and done in one play of an episode."""
+
+    messages: list[Message]
+    """The conversation, as chat messages."""
+    first_observation: Any
+    """What the environment showed before any action."""
+    steps: list[EpisodeStep]
+    """The actions taken, in order."""
+    turns: list[ModelCall]
+    """The agent's replies, in order."""
+    judgements: list[Judgement]
+    """The judges' replies."""
+    tools: list[JsonObject] | None = None
+    """Those that the model was offered, where a server described them. `/environments` has the others."""
+
+
+class Episode(EpisodeSummary, Transcript):
+    """One try at one case, with its transcript."""
+
+    case: JsonObject
+    """The case in full."""
+    reasons: dict[str, str]
+    """What scorers said about their scores."""
+    abandoned: list[Transcript]
+    """Earlier play that could not be resumed, so that the episode started over."""
