@@ -9,6 +9,8 @@ from sluicegate.core.errors import InvalidInput
 from sluicegate.core.problems import invalid_input
 from sluicegate.core.values import Name, Spec
 from sluicegate.specs.agent import Price
+from sluicegate.specs.app import App, CodeApp
+from sluicegate.specs.mcp import McpServer
 from sluicegate.specs.model_access import BaseUrl, VariableName
 
 EventType = Literal["run.ended", "gate.ended", "deployment.changed"]
@@ -47,6 +49,8 @@ class Webhook(Spec):
 
 class Config(Spec):
     endpoints: dict[Name, Endpoint] = Field(default_factory=dict)
+    apps: dict[Name, App] = Field(default_factory=dict)
+    mcp_servers: dict[Name, McpServer] = Field(default_factory=dict)
     webhooks: list[Webhook] = Field(default_factory=list)
     plugins: list[str] = Field(default_factory=list)
     """Modules, or `.py` files relative to the config, that define environments and scorers."""
@@ -62,4 +66,8 @@ def load_config(path: Path | None) -> Config:
     except ValidationError as error:
         raise InvalidInput(f"{path}: {invalid_input(error, model=Config)}") from None
     config.plugins = [str((path.parent / p).resolve()) if p.endswith(".py") else p for p in config.plugins]
+    config.mcp_servers = {name: server.located(path.parent) for name, server in config.mcp_servers.items()}
+    config.apps |= {
+        name: app.located(path.parent) for name, app in config.apps.items() if isinstance(app, CodeApp)
+    }
     return config

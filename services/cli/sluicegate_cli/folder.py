@@ -22,15 +22,24 @@ class DataFolder:
     @contextmanager
     def claimed(self, say: Callable[[str], None]) -> Iterator[str | None]:
         """Own the folder, waiting for it if need be. If a `serve` owns it, this gives its URL instead."""
-        try:
+        with self.in_use():
             url = self._claim(say)
-        except OSError as error:
-            cause = "it is a file" if self.path.is_file() else error.strerror or error
-            raise InvalidInput(f"{self.path} can't be used: {cause}", field="SLUICEGATE_DATA_DIR") from None
         try:
             yield url
         finally:
             self._lock.release()
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Makes the folder if need be, and blames its setting for what can't be written."""
+        try:
+            if not self.path.exists():
+                self.path.mkdir(parents=True, exist_ok=True)
+                (self.path / ".gitignore").write_text("*\n")
+            yield
+        except OSError as error:
+            cause = "it is a file" if self.path.is_file() else error.strerror or error
+            raise InvalidInput(f"{self.path} can't be used: {cause}", field="SLUICEGATE_DATA_DIR") from None
 
     def announce(self, url: str) -> None:
         """Tell other commands where the owner listens."""
@@ -40,9 +49,6 @@ class DataFolder:
         self._address.unlink(missing_ok=True)
 
     def _claim(self, say: Callable[[str], None]) -> str | None:
-        if not self.path.exists():
-            self.path.mkdir(parents=True, exist_ok=True)
-            (self.path / ".gitignore").write_text("*\n")
         for tries in itertools.count():
             try:
                 self._lock.acquire(blocking=False)
