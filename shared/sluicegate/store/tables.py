@@ -189,6 +189,8 @@ class GateRow(_Submitted, table=True):
     case_count: int
     fingerprint: str = Field(index=True)
     """The same for gates of the same pair on the same cases."""
+    parent_id: str | None = Field(default=None, index=True, sa_type=_KEY)
+    """The gate that it is a part of."""
     deployment: str | None = None
     deployment_revision: int | None = None
     started_at: datetime = Field(default=None, sa_column_kwargs=_STAMPED)
@@ -212,6 +214,8 @@ class GateCaseRow(SQLModel, table=True):
     candidate_scores: list[dict[str, float]] | None = Field(default=None, sa_type=_DOCUMENT)
     baseline_episode_id: str | None = None
     candidate_episode_id: str | None = None
+    texts: JsonObject | None = Field(default=None, sa_type=_DOCUMENT)
+    """The input and each side's output, where a side is results that hold them."""
     change: str | None = None
     delta: float | None = None
 
