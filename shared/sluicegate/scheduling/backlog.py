@@ -5,7 +5,7 @@ from collections import defaultdict
 from sqlmodel import col, select
 
 from sluicegate.core.gate.policy import Policy
-from sluicegate.scheduling.gate_reader import pairs_ahead
+from sluicegate.core.gate.reading import ReadingPlan
 from sluicegate.store.database import Session
 from sluicegate.store.tables import ACTIVE, GateRow, RunRow
 from sluicegate.store.tallies import read_tallies
@@ -27,7 +27,7 @@ async def backlog(session: Session) -> int:
         if gate is not None:
             per_pair = sum(run.episode_count for run in driven) // gate.case_count
             read = (gate.decision or {}).get("cases_used", 0)
-            ahead = pairs_ahead(Policy.model_validate(gate.policy), read, concurrency, per_pair)
-            bounds.append(ahead and ahead * per_pair)
+            plan = ReadingPlan(Policy.model_validate(gate.policy), gate.case_count)
+            bounds.append((plan.horizon(read, concurrency, per_pair) - read) * per_pair)
         total += max(1, min(bound for bound in bounds if bound is not None))
     return total

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.gate import Comparison, Pair
 from sluicegate.core.gate.policy import Policy
+from sluicegate.core.gate.reading import LEAD_PAIRS
 from sluicegate.core.values import JsonObject
 from sluicegate.scheduling.evidence import Evidence
 from sluicegate.store.database import Session
@@ -13,20 +14,10 @@ from sluicegate.store.lanes import EpisodeState, PlannedCase, episodes_of_cases,
 from sluicegate.store.paging import CHUNK
 from sluicegate.store.tables import GateRow
 
-LEAD_PAIRS = 32
 _HOPELESS_ERRORS = 32
 """A side whose first episodes, in reading order, all errored can't be used at all."""
 
 Sides = tuple[list[EpisodeState], list[EpisodeState]]
-
-
-def pairs_ahead(
-    policy: Policy, cases_read: int, concurrency: int | None, episodes_per_pair: int
-) -> int | None:
-    """How far beyond the finished prefix a gate may spend. `None` when it will read every case anyway."""
-    if policy.rule != "sequential" or not policy.early_stop:
-        return None
-    return max(LEAD_PAIRS, cases_read // 2, -(-(concurrency or 0) // max(episodes_per_pair, 1)))
 
 
 class GateReader:

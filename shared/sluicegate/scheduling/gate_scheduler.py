@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 
 from sluicegate.queue import Job
-from sluicegate.scheduling.gate_reader import GateReader, pairs_ahead
+from sluicegate.scheduling.gate_reader import GateReader
 from sluicegate.scheduling.scheduler import WINDOW, Progress, Scheduler
 from sluicegate.store.database import Session
 from sluicegate.store.gates import holds_up_another, run_ids_of
@@ -65,8 +65,7 @@ class GateScheduler(Scheduler):
         concurrency = gate.spec["limits"]["concurrency"]
         playing = sum(run.episode_count for run in runs.values() if run.status != "completed")
         per_pair = max(1, playing // gate.case_count)
-        ahead = pairs_ahead(reader.policy, read, concurrency, per_pair) or gate.case_count
-        start, horizon = max(self._offered, read), min(read + ahead, gate.case_count)
+        start, horizon = max(self._offered, read), reader.comparison.plan.horizon(read, concurrency, per_pair)
         stop = min(horizon, start + max(1, room // per_pair))
         if start >= stop:
             return Progress.WAITING

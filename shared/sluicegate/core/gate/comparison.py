@@ -6,6 +6,7 @@ from sluicegate.core.gate.decision import Decision
 from sluicegate.core.gate.explain import explain
 from sluicegate.core.gate.pairs import Pair
 from sluicegate.core.gate.policy import Policy, Verdict
+from sluicegate.core.gate.reading import ReadingPlan
 from sluicegate.core.gate.signals import TASK, planned_cases
 from sluicegate.core.gate.stops import StopCount
 from sluicegate.core.gate.tally import ROUNDING, Tally, read_score, require_range
@@ -26,7 +27,7 @@ class Comparison:
         self._tags = tags
         self._tracks = [Track(signal, policy, deciding, cases) for signal, cases in planned]
         self._deciding = [track for track in self._tracks if not track.signal.advisory]
-        self._stops_early = policy.early_stop and policy.rule == "sequential"
+        self.plan = ReadingPlan(policy, len(tags))
         self._task = Tally()
         self._stops = StopCount(track.signal for track in self._deciding)
         self._cases_read = 0
@@ -61,19 +62,18 @@ class Comparison:
 
         errored = False
         for track in tracks:
-            baseline = read_score(pair.baseline, track.signal.score)
-            candidate = read_score(pair.candidate, track.signal.score)
-            track.add(baseline, candidate, pair.baseline_stops)
-            if not track.signal.advisory and (baseline.errored or candidate.errored):
+            gain = track.measure.gain(pair)
+            track.add(gain, pair.baseline_stops)
+            if not track.signal.advisory and (gain.baseline.errored or gain.candidate.errored):
                 errored = True
         self._task.add(read_score(pair.baseline, TASK), read_score(pair.candidate, TASK))
         self._stops.add(pair, [track.signal for track in tracks])
         self._cases_errored += errored
         self._cases_read += 1
 
-        if self._cases_read == len(self._tags):
+        if self._cases_read == self.plan.pairs:
             self._verdict = self._settled() or "inconclusive"
-        elif self._stops_early:
+        elif self.plan.may_decide(self._cases_read):
             self._verdict = self._settled()
 
     def decision(self) -> Decision:

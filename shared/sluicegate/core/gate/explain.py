@@ -148,7 +148,7 @@ def _errors_are_why(track: Track) -> bool:
         return False
     if track.policy.rule == "threshold" or track.tally.delta is None:
         return True
-    replay = SequentialRule(track.signal, track.policy.alpha, track.deciding_signals, track.planned)
+    replay = SequentialRule(track.measure, track.policy.alpha, track.deciding_signals, track.planned)
     for gain in _likely_gains(track):
         replay.add(gain, gain)
     return replay.outcome is not None

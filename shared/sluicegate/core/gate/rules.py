@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 from sluicegate.core.gate.betting import BettingTest
 from sluicegate.core.gate.decision import EvidencePoint
-from sluicegate.core.gate.policy import Signal
+from sluicegate.core.gate.measures import Measure
 from sluicegate.core.gate.tally import ROUNDING
 
 Outcome: TypeAlias = Literal["approve", "block"] | None
@@ -43,10 +43,10 @@ class ThresholdRule:
 class SequentialRule:
     """Races a test for approval against a test for a block. The first to reject wins, and approval a tie."""
 
-    def __init__(self, signal: Signal, alpha: float, deciding_signals: int, planned: int) -> None:
-        self.approve = BettingTest(-(signal.tolerance + signal.margin), alpha, planned)
+    def __init__(self, measure: Measure, alpha: float, deciding_signals: int, planned: int) -> None:
+        self.approve = BettingTest(-measure.caught, alpha, planned)
         # Any one signal can block, so they share alpha; approval needs them all, so it need not.
-        self.block = BettingTest(signal.tolerance, alpha / deciding_signals, planned)
+        self.block = BettingTest(measure.accepted, alpha / deciding_signals, planned)
         self.outcome: Outcome = None
         self._points = [self._point()]
         self._stride = 1

@@ -7,10 +7,11 @@ from enum import Enum, auto
 
 from sluicegate.core.gate.betting import LowerBound
 from sluicegate.core.gate.decision import SignalResult
+from sluicegate.core.gate.measures import Gain, measure_of
 from sluicegate.core.gate.policy import Policy, Signal, Verdict
 from sluicegate.core.gate.rules import MinimumRule, SequentialRule, ThresholdRule
 from sluicegate.core.gate.stops import lacks_answer
-from sluicegate.core.gate.tally import Reading, Tally, tidy
+from sluicegate.core.gate.tally import Tally, tidy
 
 
 class Finding(Enum):
@@ -39,6 +40,7 @@ class Track:
 
     def __init__(self, signal: Signal, policy: Policy, deciding_signals: int, planned: int) -> None:
         self.signal = signal
+        self.measure = measure_of(signal)
         self.policy = policy
         self.deciding_signals = deciding_signals
         self.planned = planned
@@ -49,9 +51,9 @@ class Track:
         self.worst_drops = array("d")
         """Baseline minus candidate, with errored repeats filled in against the baseline."""
         self.rule = (
-            SequentialRule(signal, policy.alpha, deciding_signals, planned)
+            SequentialRule(self.measure, policy.alpha, deciding_signals, planned)
             if policy.rule == "sequential"
-            else ThresholdRule(-signal.tolerance, planned)
+            else ThresholdRule(-self.measure.accepted, planned)
         )
         self._minimum = MinimumRule(signal.minimum, policy.alpha, planned) if signal.minimum else None
         self.baseline_episodes = 0
@@ -70,8 +72,8 @@ class Track:
         """Over half of the baseline's episodes gave no answer."""
         return 2 * self.unanswered.total() > self.baseline_episodes
 
-    def add(self, baseline: Reading, candidate: Reading, baseline_stops: Sequence[str]) -> None:
-        worst, best = candidate.low - baseline.high, candidate.high - baseline.low
+    def add(self, gain: Gain, baseline_stops: Sequence[str]) -> None:
+        worst, best, baseline, candidate = gain
         self.tally.add(baseline, candidate)
         self.errored += baseline.errored or candidate.errored
         self.worst_gains.append(worst)
