@@ -54,6 +54,12 @@ def test_the_readmes_program_prints_a_verdict(readme, server, tmp_path):
         assert api.read("/suites/questions")["case_count"] == 40
 
 
+def test_the_smallest_gate_blocks_as_the_manual_shows(shell):
+    done = shell(block_of("docs/concepts.md", "sluicegate gate"))
+    assert done.returncode == 1, done.stderr
+    assert " ".join(block_of("docs/concepts.md", "Blocked").split()) in " ".join(done.stdout.split())
+
+
 def test_the_comparison_prints_what_the_manual_shows():
     program = block_of("docs/verdicts.md", "from")
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)
