@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sluicegate.core.gate import compare, first_difference
+from sluicegate.core.scoring.metrics import CALL_METRICS, PATH_METRICS, TRAJECTORY
 from sluicegate.resources import Transcript
 from sluicegate_api.ui import formats, plots
 from sluicegate_api.ui.steps import Difference, differences, shown_steps, side_by_side
@@ -29,6 +30,12 @@ from sluicegate_api.ui.steps import Difference, differences, shown_steps, side_b
 )
 def test_figures(wording, value, text):
     assert wording(value) == text
+
+
+def test_built_in_scores_explain_themselves():
+    for name in ("task", TRAJECTORY, *CALL_METRICS, *PATH_METRICS):
+        assert formats.gloss(name)
+    assert formats.gloss("my_judge") is None
 
 
 def test_a_served_model_is_not_scripted_whatever_its_name():

@@ -13,6 +13,17 @@ from sluicegate.resources import EpisodeSummary, Submitted
 from sluicegate.specs.agent import Agent
 
 _NONE = "–"
+_GLOSSES = {
+    "task": "How well the case was solved, as its environment scores it",
+    "trajectory": "How cleanly the agent acted, whatever it achieved",
+    "valid_actions": "Share of calls to a known action whose arguments fit its schema",
+    "error_recovery": "Share of failed calls followed by one that didn't fail",
+    "repeated_actions": "Share of calls that repeat an earlier one; lower is better",
+    "loops": "Streaks of three or more identical calls; lower is better",
+    "distinct_results": "Share of observations that are distinct",
+    "path_distance": "Edits from the actions taken to the reference path; lower is better",
+    "path_efficiency": "The reference path's length divided by the calls made",
+}
 
 
 def score(value: float | None) -> str:
@@ -63,6 +74,10 @@ def ends(value: Any) -> str:
     return line if len(line) <= 140 else f"{line[:60]} … {line[-70:]}"
 
 
+def gloss(score_name: str) -> str | None:
+    return _GLOSSES.get(score_name)
+
+
 def is_scripted(agent: JsonObject) -> bool:
     return scripted_name(Agent.model_construct(**agent)) is not None
 
@@ -71,6 +86,6 @@ FILTERS = {
     each.__name__: each
     for each in (
         *(whole, count, score, signed, plain, percent, dollars, duration, took, moment),
-        *(pretty, as_text, brief, ends, signal_name, is_scripted),
+        *(pretty, as_text, brief, ends, signal_name, gloss, is_scripted),
     )
 }
