@@ -70,6 +70,6 @@ def trajectory_score(
     loops: float,
     judged: Sequence[float] = (),
 ) -> float:
-    """The composite in [0, 1]. `judged` holds the built-in rubric's overall, IASA and EGS."""
+    """The composite in [0, 1]. `judged` holds the built-in rubric's `COMPOSITE_CRITERIA`."""
     mean = (valid_actions + error_recovery + sum(judged)) / (2 + len(judged))
     return min(1.0, max(0.0, mean - 0.2 * repeated_actions - 0.1 * loops))

@@ -37,7 +37,10 @@ def whole_json(text: str) -> Any:
 
 
 def find_json(text: str) -> Any:
-    """All of the text as JSON, else its last object or array, else `MISSING`."""
+    """All of the text as JSON, else its last object or array, else `MISSING`.
+
+    Stored `json` scores rest on this reading, so it can't take on the leniency of `replies.find_action`.
+    """
     found = whole_json(text)
     if found is not MISSING:
         return found

@@ -8,6 +8,7 @@ from string import ascii_uppercase as LETTERS
 from typing import Any
 
 from sluicegate.core.text.json_text import MISSING, as_text, whole_json
+from sluicegate.core.text.list_text import spelled_list
 from sluicegate.core.text.plain_text import folded, undecorated
 
 _LIST_COLUMNS = ("choices", "options")
@@ -15,7 +16,6 @@ _LETTER_COLUMN = re.compile(r"(?:(?:option|choice|answer)[ _-]?)?([a-z])")
 _LETTER = re.compile(r"(?:option )?\(?([a-z])[).]?")
 _INDEX = re.compile(r"(\d{1,2})(?:\.0)?")
 _LABELLED = re.compile(r"\(?([A-Za-z])[).:]\s+(.+)", re.DOTALL)
-_BETWEEN_BARE_STRINGS = re.compile(r"""(?<=['"])\s+(?=['"])""")
 _MAX_CELL_LENGTH = 100_000
 
 
@@ -110,16 +110,13 @@ def _listed(value: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 
 def _parsed(cell: str) -> Any:
-    """A list in JSON's or Python's spelling, or in NumPy's, which has no commas."""
+    """JSON, a flat list in any spelling, or another Python literal, such as a dict of labels and texts."""
     if (value := whole_json(cell)) is not MISSING or len(cell) > _MAX_CELL_LENGTH:
         return value
     try:
-        value = ast.literal_eval(cell.strip())
-        if isinstance(value, list) and len(value) == 1:
-            value = ast.literal_eval(_BETWEEN_BARE_STRINGS.sub(", ", cell.strip()))
+        return spelled_list(cell) or ast.literal_eval(cell.strip())
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return None
-    return value
 
 
 def _text(option: Any) -> str:
