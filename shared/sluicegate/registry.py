@@ -36,7 +36,7 @@ _GROUPS = ("sluicegate.environments", "sluicegate.scorers")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # what model providers accept
 _CLASS_METHODS = ("cases", "check_cases", "case_warnings")
-_METHODS = (*_CLASS_METHODS, "reset", "step", "reject", "scores", "state", "close", "score")
+_METHODS = (*_CLASS_METHODS, "reset", "step", "reject", "scores", "score_reasons", "state", "close", "score")
 
 
 @dataclass(frozen=True, slots=True)
@@ -197,6 +197,7 @@ def _environment_problem(cls: type[Environment]) -> str | None:
             return f"`{method}` must be a @classmethod"
     if not isinstance(cls.instructions, str):
         return "`instructions` must be text"
-    if not isinstance(cls.replayable, bool):
-        return "`replayable` must be True or False"
+    for flag in ("replayable", "takes_replies"):
+        if not isinstance(getattr(cls, flag), bool):
+            return f"`{flag}` must be True or False"
     return actions_problem(cls.actions)

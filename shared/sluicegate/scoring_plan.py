@@ -1,6 +1,6 @@
 """Works out which scores a run will produce, and refuses scorers that can't work."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from pydantic import BaseModel, ValidationError
 
@@ -48,12 +48,18 @@ def plan_scoring(
     installed: Mapping[str, type[Scorer]],
 ) -> dict[str, ScoreSource]:
     """Every score that the run will produce, apart from the environment's `check.*`."""
-    plan = _free_scores(environment, options, cases)
+    profile = profile_of(environment)
+    known = profile.action_names(options, cases)
+    plan = _free_scores(environment, options, cases, known)
     for position, spec in enumerate(scorers):
         field = f"scorers.{position}"
         if spec.name in _RESERVED or spec.name.startswith("check."):
             raise InvalidInput(f"{spec.name!r} is reserved for a built-in score", field=f"{field}.name")
-        source = _source(spec, field, environment, cases, installed)
+        if isinstance(spec, PathSpec):
+            if not profile.has_actions:
+                raise InvalidInput(f"the {environment.name} environment has no actions to check", field=field)
+            _check_path(spec, field, known, cases)
+        source = _source(spec, field, cases, installed)
         for name in _score_names(spec):
             if name in plan:
                 message = f"two scorers produce {name!r}; give each its own name"
@@ -65,7 +71,11 @@ def plan_scoring(
             plan[TRAJECTORY] = _metric(TRAJECTORY, judge=source.settings, judge_version=source.version)
     if not plan:
         raise InvalidInput("with match 'none' the run would have no score; add a scorer", field="scorers")
-    return plan
+    if not scorers and "task" not in plan:
+        message = "no case says what is right, so nothing would score the task; add a scorer, such as a judge"
+        raise InvalidInput(message, field="scorers")
+    met = {f"environment.{name}": value for name, value in profile.play_settings(options, cases).items()}
+    return {name: each.model_copy(update={"settings": each.settings | met}) for name, each in plan.items()}
 
 
 def judge_agents(scorers: Sequence[ScorerSpec]) -> list[Agent]:
@@ -84,7 +94,7 @@ def _metric(name: str, **settings: object) -> ScoreSource:
 
 
 def _free_scores(
-    environment: type[Environment], options: Spec, cases: Sequence[Case]
+    environment: type[Environment], options: Spec, cases: Sequence[Case], known: Collection[str]
 ) -> dict[str, ScoreSource]:
     plan, profile = {}, profile_of(environment)
     if (settings := profile.task_settings(options, cases)) is not None:
@@ -92,7 +102,7 @@ def _free_scores(
             scorer=environment.name, version=environment.version, settings=settings, gateable=True
         )
     if profile.has_actions:
-        path_metrics = PATH_METRICS if _check_listed(cases, REFERENCE_PATH, environment) else ()
+        path_metrics = PATH_METRICS if _check_listed(cases, REFERENCE_PATH, known) else ()
         plan |= {name: _metric(name) for name in (TRAJECTORY, *CALL_METRICS, *path_metrics)}
     return plan
 
@@ -103,11 +113,7 @@ def _score_names(spec: ScorerSpec) -> list[str]:
 
 
 def _source(
-    spec: ScorerSpec,
-    field: str,
-    environment: type[Environment],
-    cases: Sequence[Case],
-    installed: Mapping[str, type[Scorer]],
+    spec: ScorerSpec, field: str, cases: Sequence[Case], installed: Mapping[str, type[Scorer]]
 ) -> ScoreSource:
     if isinstance(spec, PythonScorerSpec):
         return _python_source(spec, field, installed)
@@ -117,7 +123,6 @@ def _source(
         check_targets(cases, spec.match, spec)
         version = MATCH_VERSION
     elif isinstance(spec, PathSpec):
-        _check_path(spec, field, environment, cases)
         version = PATH_VERSION
     else:
         for no_effect_on_grades in ("api_key_env", "price", "actions"):
@@ -140,13 +145,11 @@ def _python_source(spec: PythonScorerSpec, field: str, installed: Mapping[str, t
     return ScoreSource(scorer=spec.type, version=scorer.version, settings=settings_of(options), gateable=True)
 
 
-def _check_path(spec: PathSpec, field: str, environment: type[Environment], cases: Sequence[Case]) -> None:
-    if not profile_of(environment).has_actions:
-        raise InvalidInput(f"the {environment.name} environment has no actions to check", field=field)
+def _check_path(spec: PathSpec, field: str, known: Collection[str], cases: Sequence[Case]) -> None:
     for key, names in (("required", spec.required), ("forbidden", spec.forbidden)):
-        if problem := _unknown_action(names, environment):
+        if problem := _unknown_action(names, known):
             raise InvalidInput(problem, field=f"{field}.{key}")
-    per_case = [_check_listed(cases, key, environment) for key in (REQUIRED_ACTIONS, FORBIDDEN_ACTIONS)]
+    per_case = [_check_listed(cases, key, known) for key in (REQUIRED_ACTIONS, FORBIDDEN_ACTIONS)]
     if not (spec.required or spec.forbidden or any(per_case)):
         raise InvalidInput(
             f"nothing to check; set `required` or `forbidden`, or give cases {REQUIRED_ACTIONS} or "
@@ -155,17 +158,16 @@ def _check_path(spec: PathSpec, field: str, environment: type[Environment], case
         )
 
 
-def _check_listed(cases: Sequence[Case], key: str, environment: type[Environment]) -> bool:
+def _check_listed(cases: Sequence[Case], key: str, known: Collection[str]) -> bool:
     """Refuse unknown actions under a metadata key, and say whether any case lists some."""
     used = False
     for case in cases:
         if names := listed_actions(case, key):
             used = True
-            if problem := _unknown_action(names, environment):
+            if problem := _unknown_action(names, known):
                 raise InvalidInput(f"case {case.id!r}, metadata.{key}: {problem}", field="cases")
     return used
 
 
-def _unknown_action(names: Iterable[str], environment: type[Environment]) -> str | None:
-    known = {action.name for action in environment.actions}
+def _unknown_action(names: Iterable[str], known: Collection[str]) -> str | None:
     return next((unknown_name("action", name, known) for name in names if known and name not in known), None)

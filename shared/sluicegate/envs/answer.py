@@ -11,8 +11,16 @@ from pydantic import Field, field_validator, model_validator
 from sluicegate.core.case import Case
 from sluicegate.core.episode.environment import Action, Environment, Transition
 from sluicegate.core.episode.templates import field_value, render, template_fields
+from sluicegate.core.episode.trajectory import Score
 from sluicegate.core.scoring.matching.choices import Choices, choices_in
-from sluicegate.core.scoring.matching.matches import MATCH_VERSION, Extraction, Match, is_blank, match_answer
+from sluicegate.core.scoring.matching.matches import (
+    MATCH_VERSION,
+    Extraction,
+    Match,
+    is_blank,
+    match_answer,
+    missed,
+)
 from sluicegate.core.scoring.matching.targets import check_targets, refuse_cases
 from sluicegate.core.text.json_text import MISSING, as_text
 from sluicegate.core.values import JsonObject, Message
@@ -59,7 +67,7 @@ class AnswerEnvironment(Environment):
     def __init__(self, options: AnswerOptions | None = None) -> None:
         super().__init__(options)
         self._case = Case()
-        self._task = 0.0
+        self._task = Score(0.0)
 
     @classmethod
     def check_cases(cls, options: AnswerOptions, cases: Sequence[Case]) -> None:
@@ -90,7 +98,7 @@ class AnswerEnvironment(Environment):
         return warnings
 
     def reset(self, case: Case) -> str | list[Message]:
-        self._case, self._task = case, 0.0
+        self._case, self._task = case, missed(case.target, "the agent gave no answer")
         messages, template = _chat(case), self.options.template
         choices = choices_in(case.metadata) if self.options.match == "choice" else Choices()
         prompt: str | list[Message] = messages or as_text(case.input)
@@ -104,13 +112,14 @@ class AnswerEnvironment(Environment):
     def step(self, action: Action) -> Transition:
         if self.options.match != "none":
             reply, case = action.arguments["text"], self._case
-            self._task = match_answer(
-                reply, case.target, self.options.match, self.options, case.metadata
-            ).value
-        return Transition(None, reward=self._task, done=True)
+            self._task = match_answer(reply, case.target, self.options.match, self.options, case.metadata)
+        return Transition(None, reward=self._task.value, done=True)
 
     def scores(self) -> Mapping[str, float]:
-        return {} if self.options.match == "none" else {"task": self._task}
+        return {} if self.options.match == "none" else {"task": self._task.value}
+
+    def score_reasons(self) -> Mapping[str, str]:
+        return {"task": self._task.reason} if self._task.reason else {}
 
 
 class AnswerProfile(Profile):

@@ -31,6 +31,12 @@ def has_one_reply(name: str) -> bool:
     return name in BUILT_IN and BUILT_IN[name].one_reply
 
 
+def calls_per_turn(name: str, options: JsonObject) -> int:
+    """The most model calls in one turn of a stored run."""
+    profile = BUILT_IN.get(name)
+    return 1 + len(profile.agents(profile.read_options(options))) if profile else 1
+
+
 def implied_environment(cases: Sequence[Case], options: JsonObject) -> str | None:
     """Of several that fit, the last in the list, which asks most of the cases."""
     return next((name for name in reversed(BUILT_IN) if BUILT_IN[name].is_implied_by(cases, options)), None)

@@ -1,6 +1,6 @@
 """What the rest of sluicegate needs to know about an environment, so that nothing asks which one it is."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 from pydantic import ValidationError
@@ -10,12 +10,13 @@ from sluicegate.core.episode.environment import Environment
 from sluicegate.core.problems import invalid_input
 from sluicegate.core.scoring.matching.matches import Extraction, Match
 from sluicegate.core.values import JsonObject, Spec
+from sluicegate.specs.agent import Agent
 
 
 class Profile:
     """These answers hold for any plugin. A built-in environment has a subclass."""
 
-    session: ClassVar[Literal["plugin", "in_process", "remote"]] = "plugin"
+    session: ClassVar[Literal["plugin", "in_process", "conversation", "remote"]] = "plugin"
     """Where its episodes run."""
     one_reply: ClassVar[bool] = False
     """An episode is one reply, whose `task` can be scored again from the stored text."""
@@ -38,6 +39,10 @@ class Profile:
     def has_actions(self) -> bool:
         return bool(self.environment.actions)
 
+    def action_names(self, options: Any, cases: Sequence[Case]) -> Collection[str]:
+        """Empty if they aren't all known before play."""
+        return {action.name for action in self.environment.actions}
+
     def is_implied_by(self, cases: Sequence[Case], given: JsonObject) -> bool:
         """Whether a request that names no environment means this one."""
         return False
@@ -56,12 +61,23 @@ class Profile:
         """What playing it would contact, by option."""
         return {name: url for name in self.url_options if isinstance(url := options.get(name), str)}
 
+    def agents(self, options: Any) -> dict[str, Agent]:
+        """The models that it calls itself, at most once a turn each, by option."""
+        return {}
+
+    def check_play(self, options: Any, cases: Sequence[Case], agent: Agent, max_turns: int) -> None:
+        """Raise `InvalidInput` for cases that this agent would fail, or pass, whatever it did."""
+
     def most_turns(self, options: Any, case: Case) -> int | None:
         return 1 if self.one_reply else None
 
     def task_settings(self, options: Any, cases: Sequence[Case]) -> JsonObject | None:
         """The options that can change `task` on these cases. `None` if there is no such score."""
         return settings_of(options)
+
+    def play_settings(self, options: Any, cases: Sequence[Case]) -> JsonObject:
+        """The options that change what an agent meets, and with that every score."""
+        return {}
 
     def task_match(self, options: Any) -> tuple[Match, Extraction] | None:
         """How `task` compares a reply with the target, if it does."""

@@ -62,14 +62,26 @@ class Turn:
 
     def full_steps(self) -> Iterator[Step]:
         """Its steps, each with its observation, which the result message holds where there is one."""
-        for index, step in enumerate(self.steps or (), 1):
-            seen = (
-                step["observation"]
-                if "observation" in step
-                else orjson.loads(self.messages[index]["content"])
-            )
+        results = iter(self.messages[1:])
+        for step in (*(self.detail("own_steps") or ()), *(self.steps or ())):
+            if "observation" in step:
+                seen = step["observation"]
+            else:
+                content = next(results)["content"]
+                seen = content if step.get("as_text") else orjson.loads(content)
             action = Action(step["name"], step["arguments"])
             yield Step(action, seen, step["reward"], step["done"], step.get("error"))
+
+
+def stored_step(step: Step) -> JsonObject:
+    """Without its observation."""
+    stored = {
+        "name": step.action.name,
+        "arguments": step.action.arguments,
+        "reward": step.reward,
+        "done": step.done,
+    }
+    return stored if step.error is None else stored | {"error": step.error}
 
 
 @dataclass(slots=True)
@@ -93,7 +105,8 @@ class Play:
         if not self.opening.messages:
             return None
         content = self.opening.messages[-1].get("content")
-        return orjson.loads(content or "null") if self.opening.detail("has_actions") else content
+        is_json = self.opening.detail("has_actions") and not self.opening.detail("as_text")
+        return orjson.loads(content or "null") if is_json else content
 
     @property
     def steps(self) -> list[Step]:

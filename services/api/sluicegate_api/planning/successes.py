@@ -2,7 +2,7 @@
 
 from sluicegate.backend import Backend
 from sluicegate.core.case import Case
-from sluicegate.core.episode.environment import ANSWER
+from sluicegate.core.episode.environment import ANSWER, REPLY
 from sluicegate.core.errors import InvalidInput, NotFound
 from sluicegate.core.scoring.paths import REFERENCE_PATH
 from sluicegate.resources import Episode
@@ -30,6 +30,7 @@ async def successful_cases(backend: Backend, run_id: str, min_score: float) -> l
 def _with_path(episode: Episode) -> Case:
     case = Case.model_validate(episode.case)
     names = [step.action.get("action_type") for step in episode.steps if step.error is None]
+    names = [name for name in names if name != REPLY]
     if names and all(names) and names != [ANSWER]:
         case.metadata[REFERENCE_PATH] = names
     return case

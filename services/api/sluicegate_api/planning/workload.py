@@ -8,6 +8,7 @@ from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject, clean_json
 from sluicegate.registry import Registry, blamed_on
 from sluicegate.scoring_plan import most_judge_calls, plan_scoring
+from sluicegate.specs.agent import Agent
 from sluicegate.specs.requests import MAX_EPISODES
 from sluicegate.store.suites import digest_of
 from sluicegate_api.planning.validating import CaseSet, ValidWorkload
@@ -38,6 +39,7 @@ class Plan:
         workload, limit = self.valid.workload, self.valid.workload.limits.max_turns
         turns = (self.valid.profile.most_turns(self.valid.options, case) for case in self.case_set.cases)
         asked = sum(min(most or limit, limit) for most in turns) * workload.repeats
+        asked *= 1 + len(self.valid.profile.agents(self.valid.options))
         return asked + self.episode_count * most_judge_calls(workload.scorers)
 
 
@@ -46,6 +48,8 @@ def plan_workload(registry: Registry, valid: ValidWorkload) -> Plan:
     with blamed_on(environment):
         case_set = valid.case_set or _own_cases(valid)
         environment.check_cases(options, case_set.cases)
+        for agent in (value for _, value in workload if isinstance(value, Agent)):
+            valid.profile.check_play(options, case_set.cases, agent, workload.limits.max_turns)
         warnings = [*map(str, environment.case_warnings(options, case_set.cases))]
     if (count := len(case_set.cases) * workload.repeats) > MAX_EPISODES:
         raise InvalidInput(f"makes {count:,} episodes; a run may have {MAX_EPISODES:,}", field="repeats")

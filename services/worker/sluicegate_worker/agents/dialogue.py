@@ -1,23 +1,27 @@
 """The conversation between an agent and an environment: prompts out, actions in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import orjson
 
-from sluicegate.core.episode.environment import ANSWER, Action, ActionSpec, as_tool
+from sluicegate.core.episode.environment import ANSWER, REPLY, Action, ActionSpec, as_tool
 from sluicegate.core.episode.trajectory import StopReason
 from sluicegate.core.text.replies import UnreadableReply, find_action, read_arguments
 from sluicegate.core.values import JsonObject, Message
 from sluicegate.specs.agent import Agent
+from sluicegate_worker.agents.tool_names import wire_names, with_wire_names
 from sluicegate_worker.environments.types import Opening
 from sluicegate_worker.episode.active_runs import ActiveRun
 from sluicegate_worker.models.types import ChatRequest, Occasion, Reply
 
 _BY_TOOL = "Act by calling one tool in each reply. Its result is your next observation."
 _BY_JSON = "Each reply must be one JSON object and nothing else."
+_BY_JSON_OR_WORDS = (
+    "Reply in words, or call a tool: reply with one JSON object and nothing else, and its result comes next."
+)
 _UNPARSED = "Your reply was malformed and could not be read. Nothing was done."
 
 
@@ -34,14 +38,18 @@ class Dialogue:
     def __init__(self, agent: Agent, opening: Opening) -> None:
         self._opening = opening
         self.uses_tools = bool(opening.actions) and agent.actions == "tools"
-        self._tools = [as_tool(action) for action in opening.actions] if self.uses_tools else []
+        offered = opening.actions if self.uses_tools else ()
+        self._wire_names = wire_names([action.name for action in offered])
+        self._true_names = {wire: name for name, wire in self._wire_names.items()}
+        self.tools = [as_tool(replace(a, name=self._wire_names.get(a.name, a.name))) for a in offered]
+        self._has_turns = bool(opening.actions) or opening.takes_replies
         self._schema: JsonObject | None = None
         parts = [opening.instructions if agent.system_prompt is None else agent.system_prompt]
-        if self.uses_tools:
+        if self.uses_tools and not opening.takes_replies:
             parts.append(_BY_TOOL)
-        elif opening.actions:
+        elif opening.actions and not self.uses_tools:
             parts.append(_json_guide(opening))
-            if agent.json_schema:
+            if agent.json_schema and not opening.takes_replies:
                 self._schema = opening.actions[0].parameters if opening.bare else _any_action(opening.actions)
         self._system_prompt = "\n\n".join(filter(None, parts))
 
@@ -52,21 +60,23 @@ class Dialogue:
             and ours.instructions == opening.instructions
             and ours.bare == opening.bare
             and ours.served_tools == opening.served_tools
+            and ours.takes_replies == opening.takes_replies
         )
 
     def first_messages(self, observation: Any) -> list[Message]:
         system: list[Message] = (
             [{"role": "system", "content": self._system_prompt}] if self._system_prompt else []
         )
-        if self._opening.actions or not (isinstance(observation, str) or _is_chat(observation)):
+        only_acts = self._opening.actions and not self._opening.takes_replies
+        if only_acts or not (isinstance(observation, str) or _is_chat(observation)):
             return [*system, {"role": "user", "content": _json(observation)}]
         if isinstance(observation, str):
             return [*system, {"role": "user", "content": observation}]
-        return [*system, *observation]
+        return [*system, *(with_wire_names(message, self._wire_names) for message in observation)]
 
     def request(self, messages: Sequence[Message], *, first: bool) -> ChatRequest:
         occasion: Occasion = "first_turn" if first else "later_turn"
-        return ChatRequest(messages, self._tools, self._schema, occasion, bool(self._opening.actions))
+        return ChatRequest(messages, self.tools, self._schema, occasion, self._has_turns)
 
     def requested_actions(self, reply: Reply) -> list[Requested]:
         """What the reply asks for. None at all means that its `failure` ends the episode."""
@@ -74,10 +84,13 @@ class Dialogue:
             return [Requested(Action(""), problem=_UNPARSED)]
         if reply.message is None or reply.failure not in (None, StopReason.TRUNCATED):
             return []
-        if not self._opening.actions:
+        if not self._has_turns:
             return [] if reply.failure else [Requested(Action(ANSWER, {"text": reply.text}))]
         if calls := reply.message.get("tool_calls"):
-            return [_tool_request(call, reply.unreadable_calls) for call in calls]
+            return [self._tool_request(call, reply.unreadable_calls) for call in calls]
+        may_be_call = self._opening.actions and not self.uses_tools and '"action_type"' in reply.text
+        if self._opening.takes_replies and not may_be_call:
+            return [] if reply.failure else [Requested(Action(REPLY, {"text": reply.text}))]
         asked = (
             Requested(Action(""), problem="Call one of the tools.")
             if self.uses_tools
@@ -85,14 +98,24 @@ class Dialogue:
         )
         return [] if asked.problem and reply.failure else [asked]
 
+    def goes_as_text(self, observation: Any) -> bool:
+        return self._opening.takes_replies and isinstance(observation, str)
+
     def result(self, asked: Requested, observation: Any) -> Message:
+        content = observation if self.goes_as_text(observation) else _json(observation)
         if asked.call_id is None:
-            return {"role": "user", "content": _json(observation)}
-        return {"role": "tool", "tool_call_id": asked.call_id, "content": _json(observation)}
+            return {"role": "user", "content": content}
+        return {"role": "tool", "tool_call_id": asked.call_id, "content": content}
+
+    def _tool_request(self, call: JsonObject, unreadable: dict[str, str]) -> Requested:
+        if problem := unreadable.get(call["id"]):
+            return Requested(Action(""), call["id"], problem)
+        name, arguments = call["function"]["name"], orjson.loads(call["function"]["arguments"])
+        return _call(Action(self._true_names.get(name, name), arguments), call["id"])
 
     def _json_request(self, text: str) -> Requested:
         try:
-            return Requested(self._json_action(text))
+            return _call(self._json_action(text))
         except UnreadableReply as error:
             return Requested(Action(""), problem=str(error))
 
@@ -130,12 +153,10 @@ def _is_chat(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(m, dict) and "role" in m for m in value)
 
 
-def _tool_request(call: JsonObject, unreadable: dict[str, str]) -> Requested:
-    if problem := unreadable.get(call["id"]):
-        return Requested(Action(""), call["id"], problem)
-    return Requested(
-        Action(call["function"]["name"], orjson.loads(call["function"]["arguments"])), call["id"]
-    )
+def _call(action: Action, call_id: str | None = None) -> Requested:
+    if action.is_reply:  # No call may pass for a reply in words.
+        return Requested(Action(""), call_id, f"There is no tool named {REPLY}.")
+    return Requested(action, call_id)
 
 
 def _json_guide(opening: Opening) -> str:
@@ -144,8 +165,9 @@ def _json_guide(opening: Opening) -> str:
         guide = f"{_BY_JSON} It must fit this schema: {_json(action.parameters)}"
         return "\n".join(filter(None, [action.description, guide]))
     lines = [f"- {a.name}: {a.description} Arguments: {_json(a.parameters)}" for a in opening.actions]
+    rule = _BY_JSON_OR_WORDS if opening.takes_replies else _BY_JSON
     return "\n".join(
-        [f'{_BY_JSON} "action_type" names the action, and the other keys are its arguments.', *lines]
+        [f'{rule} "action_type" names the action, and the other keys are its arguments.', *lines]
     )
 
 

@@ -1,18 +1,19 @@
 """Plays an episode to its outcome. Stored replies are replayed first, so none is paid for twice."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from sluicegate.core.episode.environment import as_tool
+from sluicegate.core.episode.environment import ActionSpec
 from sluicegate.core.episode.trajectory import Step, StopReason
-from sluicegate.core.scoring.metrics import trajectory_metrics
+from sluicegate.core.scoring.metrics import call_metrics
 from sluicegate.core.values import JsonObject, Message
-from sluicegate.store.turns import Turn
+from sluicegate.store.turns import Turn, stored_step
 from sluicegate.telemetry.spans import action_span
 from sluicegate_worker.agents.dialogue import Dialogue, Requested, dialogue_for
 from sluicegate_worker.agents.driver import Driver
 from sluicegate_worker.environments.types import Opening, Session, SessionLost
 from sluicegate_worker.episode.episode import Episode
-from sluicegate_worker.episode.journal import reply_of, turn_of
+from sluicegate_worker.episode.journal import own_steps_of, reply_of, turn_of
 from sluicegate_worker.models.types import Reply
 
 _MOST_SESSIONS = 3
@@ -31,6 +32,7 @@ class TurnLoop:
         self._spec = episode.run.spec
         self._messages: list[Message] = []
         self._steps: list[Step] = []
+        self._own_tools: set[str] = set()
         self.started_over = False
         self.on_new_turn: Callable[[], None] = lambda: None
 
@@ -58,7 +60,7 @@ class TurnLoop:
         opening = await session.reset(self._episode.case)
         dialogue = dialogue_for(self._episode.run, opening)
         self._messages, self._steps = dialogue.first_messages(opening.observation), []
-        stored = self._stored_replies(opening, resume=resume and session.replayable)
+        stored = self._stored_replies(opening, dialogue, resume=resume and session.replayable)
         stop = StopReason.DONE if opening.done else None
         for number in range(self._spec.limits.max_turns):
             if stop is not None:
@@ -73,24 +75,30 @@ class TurnLoop:
             self._episode.slot.restarts_if_handed_back = not session.replayable
             stop = await self._take_turn(session, dialogue, reply)
             self.on_new_turn()
-        scores = {
-            **await session.scores(),
-            **trajectory_metrics(self._steps, opening.actions, self._episode.case),
-        }
-        outcome = {"stop_reason": stop or StopReason.TURN_LIMIT, "scores": scores}
+        outcome = {"stop_reason": stop or StopReason.TURN_LIMIT, **await scores_and_reasons(session)}
+        outcome["scores"] |= self._metrics(opening)
         self._journal.add(Turn("outcome", [], details=outcome))
         if dialogue.uses_tools and self._steps:
-            called = any(message["role"] == "tool" for message in self._messages)
+            called = self._own_tools or any(message["role"] == "tool" for message in self._messages)
             self._journal.notes = {"with_tool_calls" if called else "without_tool_calls": 1}
 
-    def _stored_replies(self, opening: Opening, *, resume: bool) -> list[Turn]:
+    def _metrics(self, opening: Opening) -> dict[str, float]:
+        if not (opening.actions or opening.takes_replies):
+            return {}
+        undeclared = self._own_tools.difference(action.name for action in opening.actions)
+        actions = [*opening.actions, *map(ActionSpec, undeclared)]
+        return call_metrics(self._steps, actions, self._episode.case)
+
+    def _stored_replies(self, opening: Opening, dialogue: Dialogue, *, resume: bool) -> list[Turn]:
         play = self._journal.play
         if play is not None and play.opening.messages == self._messages and (resume or not play.replies):
             return list(play.replies)
         self.started_over = play is not None
         details: JsonObject = {"has_actions": bool(opening.actions), "bare": opening.bare}
-        if (opening.bare or opening.served_tools) and self._spec.agent.actions == "tools":
-            details["tools"] = [as_tool(action) for action in opening.actions]  # Only the server knows them.
+        if opening.takes_replies:
+            details["as_text"] = True
+        if (opening.bare or opening.served_tools or opening.takes_replies) and dialogue.uses_tools:
+            details["tools"] = dialogue.tools  # The environment's class doesn't have them.
         self._journal.add(Turn("opening", list(self._messages), details=details))
         return []
 
@@ -129,15 +137,21 @@ class TurnLoop:
         self, session: Session, dialogue: Dialogue, reply: Reply, turn: Turn
     ) -> StopReason | None:
         """Take the reply's steps, and complete `turn` with what came of them."""
+        for step in own_steps_of(reply):
+            session.witness(step)
+            self._own_tools.add(step.action.name)
+            self._steps.append(step)
         requested = dialogue.requested_actions(reply)
         steps = await _take_steps(session, requested)
         results, stored = [], []
         for asked, step in zip(requested, steps, strict=False):
-            stored.append(_stored_step(step))
+            stored.append(stored_step(step))
             if step.done and asked.call_id is None:
                 stored[-1]["observation"] = step.observation  # No model will read it, so it is no message.
             else:
                 results.append(dialogue.result(asked, step.observation))
+                if dialogue.goes_as_text(step.observation):
+                    stored[-1]["as_text"] = True
         results += [dialogue.result(asked, _NOT_RUN) for asked in requested[len(steps) :]]
         turn.messages, turn.steps = turn.messages + results, stored
         self._messages += turn.messages
@@ -147,8 +161,14 @@ class TurnLoop:
         return StopReason.DONE if steps[-1].done else None
 
 
+async def scores_and_reasons(session: Session) -> JsonObject:
+    scores = dict(await session.scores())
+    reasons = {name: reason for name, reason in (await session.score_reasons()).items() if name in scores}
+    return {"scores": scores, "reasons": reasons}
+
+
 async def _take_steps(session: Session, requested: Sequence[Requested]) -> list[Step]:
-    steps = []
+    steps, closing = [], False
     for asked in requested:
         with action_span(asked.action.name[:100] or "(unreadable)") as span:
             seen = await (session.reject(asked.problem) if asked.problem else session.step(asked.action))
@@ -156,14 +176,7 @@ async def _take_steps(session: Session, requested: Sequence[Requested]) -> list[
         steps.append(Step(asked.action, seen.observation, seen.reward, seen.done, seen.error))
         if seen.done:
             break
+        closing |= seen.closing
+    if closing:
+        steps[-1] = replace(steps[-1], done=True)
     return steps
-
-
-def _stored_step(step: Step) -> JsonObject:
-    stored = {
-        "name": step.action.name,
-        "arguments": step.action.arguments,
-        "reward": step.reward,
-        "done": step.done,
-    }
-    return stored if step.error is None else stored | {"error": step.error}

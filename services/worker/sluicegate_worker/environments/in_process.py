@@ -7,11 +7,11 @@ from sluicegate.core.case import Case
 from sluicegate.core.episode.environment import Action, Transition
 from sluicegate.core.values import Spec
 from sluicegate.envs.profile import Profile
-from sluicegate_worker.environments.types import Opening
+from sluicegate_worker.environments.types import Opening, Session
 from sluicegate_worker.runtime.threads import is_slow, run_match
 
 
-class InProcessSession:
+class InProcessSession(Session):
     def __init__(self, profile: Profile, options: Spec) -> None:
         self._environment = profile.environment(options)
         self._match = profile.task_match(options)
@@ -35,6 +35,9 @@ class InProcessSession:
 
     async def scores(self) -> Mapping[str, float]:
         return self._environment.scores()
+
+    async def score_reasons(self) -> Mapping[str, str]:
+        return self._environment.score_reasons()
 
     async def close(self) -> None:
         self._environment.close()

@@ -14,6 +14,7 @@ from sluicegate_worker.environments.openenv import OpenEnvClient
 from sluicegate_worker.environments.plugins.launcher import Launcher
 from sluicegate_worker.environments.plugins.remote import PluginScorers, PluginSession, ProcessLimit
 from sluicegate_worker.environments.types import Session
+from sluicegate_worker.episode.episode import Episode
 from sluicegate_worker.runtime.slots import Waiter
 
 
@@ -27,15 +28,15 @@ class Sessions:
         self._processes = ProcessLimit()
         self._scorers = PluginScorers(self._launcher)
 
-    def open(self, name: str, options: Any, waiter: Waiter) -> Session:
-        """`options` is an instance of that environment's `Options`."""
+    def open(self, name: str, options: Any, waiter: Waiter, episode: Episode | None = None) -> Session:
+        """`options` is an instance of that environment's `Options`. A conversation needs its `episode`."""
         try:
             cls = self._registry.environment(name)
         except InvalidInput as error:
             raise Unusable(f"this worker has an {error.message}") from None
         profile = profile_of(cls)
         match profile.session:
-            case "in_process":
+            case "in_process" | "conversation":
                 return InProcessSession(profile, options)
             case "plugin":
                 return PluginSession(self._launcher, self._processes, cls, options, waiter)

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from sluicegate.core.case import Case
 from sluicegate.core.episode.environment import Action, ActionSpec, Transition
+from sluicegate.core.episode.trajectory import Step
 from sluicegate.core.errors import EpisodeError
 
 
@@ -22,6 +23,7 @@ class Opening:
     done: bool = False
     served_tools: Mapping[str, str] = field(default_factory=dict)
     """On an OpenEnv tool server: each action's name, by the server's own name for it."""
+    takes_replies: bool = False
 
 
 class SessionLost(EpisodeError):
@@ -43,7 +45,15 @@ class Session(Protocol):
 
     async def reject(self, reason: str) -> Transition: ...
 
+    def witness(self, step: Step) -> None:
+        """Learn of a call that the agent made by itself, before the reply that followed it."""
+        return
+
     async def scores(self) -> Mapping[str, float]: ...
+
+    async def score_reasons(self) -> Mapping[str, str]:
+        """Asked after `scores`."""
+        return {}
 
     async def close(self) -> None:
         """Always called, also after a failure or a cancellation. Never raises."""

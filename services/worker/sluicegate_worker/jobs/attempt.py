@@ -15,7 +15,7 @@ from sluicegate.store.turns import Turn, read_turns
 from sluicegate.store.writer import GroupWriter
 from sluicegate.telemetry.spans import scorer_span
 from sluicegate_worker.agents.driver import Driver
-from sluicegate_worker.agents.turn_loop import TurnLoop
+from sluicegate_worker.agents.turn_loop import TurnLoop, scores_and_reasons
 from sluicegate_worker.environments.sessions import Sessions
 from sluicegate_worker.environments.types import Session
 from sluicegate_worker.episode.active_runs import ActiveRuns, once_available
@@ -90,7 +90,7 @@ class Attempt:
             error=error or None,
             stop_reason=str(trajectory.stop_reason),
             scores=scoring.scores,
-            reasons=self._kept_reasons | scoring.reasons,
+            reasons=self._kept_reasons | self._own_reasons | scoring.reasons,
             total_reward=round(math.fsum(step.reward for step in trajectory.steps), 10),
         )
         if not error:  # An errored episode ends again after its retry, and would count twice.
@@ -103,6 +103,13 @@ class Attempt:
     def _has_outcome(self) -> bool:
         return self._journal.play is not None and self._journal.play.outcome is not None
 
+    @property
+    def _own_reasons(self) -> dict[str, str]:
+        """The environment's."""
+        play = self._journal.play
+        assert play is not None and play.outcome is not None
+        return play.outcome.detail("reasons") or {}
+
     async def _play(self) -> list[Step] | None:
         """The steps, if they were played just now."""
         if self._has_outcome and "task" not in self._active.free_matches:
@@ -114,8 +121,8 @@ class Attempt:
         return await self.loop.play(self._open_session)
 
     def _open_session(self) -> Session:
-        active = self._active
-        return self._parts.sessions.open(active.row.environment, active.options, self._episode.slot)
+        active, episode = self._active, self._episode
+        return self._parts.sessions.open(active.row.environment, active.options, episode.slot, episode)
 
     async def _take_from_source(self, source_run_id: str) -> None:
         """A rescoring gets its own copy of the trajectory, so that it outlives its source."""
@@ -136,17 +143,17 @@ class Attempt:
         """The stored outcome may be the work of an earlier matcher."""
         play = self._journal.play
         assert play is not None and play.outcome is not None
-        if not (steps := play.steps):
+        if not (play.replies and play.replies[-1].steps):
             return
         session = self._open_session()
         try:
             await session.reset(self._case)
-            reward = (await session.step(steps[-1].action)).reward
-            scores = dict(await session.scores())
+            reward = (await session.step(play.steps[-1].action)).reward
+            scored = await scores_and_reasons(session)
         finally:
             await session.close()
-        if scores != play.outcome.detail("scores"):
-            details = {**(play.outcome.details or {}), "scores": scores, "last_reward": reward}
+        if scored != {"scores": play.outcome.detail("scores"), "reasons": self._own_reasons}:
+            details = {**(play.outcome.details or {}), **scored, "last_reward": reward}
             self._journal.add(Turn("outcome", [], details=details))
 
     def _trajectory(self, steps: list[Step] | None) -> Trajectory:

@@ -10,6 +10,8 @@ from sluicegate.core.values import JsonObject, Spec
 
 ANSWER = "answer"
 """In an environment without actions, the reply arrives as `Action(ANSWER, {"text": …})`."""
+REPLY = "(reply)"
+"""The same in an environment that takes replies, where a tool may be named `answer`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +36,11 @@ class Action:
     name: str
     arguments: JsonObject = field(default_factory=dict)
 
+    @property
+    def is_reply(self) -> bool:
+        """Whether it is a reply in words, `arguments["text"]`, to an environment that takes replies."""
+        return self.name == REPLY
+
 
 @dataclass(frozen=True, slots=True)
 class Transition:
@@ -43,6 +50,8 @@ class Transition:
     reward: float = 0.0
     done: bool = False
     error: str | None = None
+    closing: bool = False
+    """The episode ends once the other actions of the same reply are taken. `done` ends it before them."""
 
 
 class Environment(ABC):
@@ -54,6 +63,8 @@ class Environment(ABC):
     Options: ClassVar[type[Spec]] = Spec
     """The model of `environment.options`."""
     actions: ClassVar[Sequence[ActionSpec]] = ()
+    takes_replies: ClassVar[bool] = False
+    """It holds a conversation: a reply in words reaches `step`, and text or chat messages go out as such."""
     instructions: ClassVar[str] = ""
     """The system prompt, unless the agent brings its own."""
     replayable: ClassVar[bool] = True
@@ -90,6 +101,10 @@ class Environment(ABC):
     @abstractmethod
     def scores(self) -> Mapping[str, float]:
         """`task` in [0, 1], and any `check.NAME` that explains it. Also called if the agent stops early."""
+
+    def score_reasons(self) -> Mapping[str, str]:
+        """Why scores are what they are, by their names. Called after `scores`."""
+        return {}
 
     def state(self) -> JsonObject:
         """What an OpenEnv client gets when it asks for the state."""

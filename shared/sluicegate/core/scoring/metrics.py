@@ -15,6 +15,7 @@ __all__ = [
     "PATH_METRICS",
     "TRAJECTORY",
     "action_problem",
+    "call_metrics",
     "trajectory_caveat",
     "trajectory_metrics",
     "trajectory_score",
@@ -29,9 +30,13 @@ _LOOP_LENGTH = 3
 
 
 def trajectory_metrics(steps: Sequence[Step], actions: Sequence[ActionSpec], case: Case) -> dict[str, float]:
-    """`CALL_METRICS`, with `PATH_METRICS` if the case has a reference path. Empty without actions."""
-    if not actions:
-        return {}
+    """Empty without actions."""
+    return call_metrics(steps, actions, case) if actions else {}
+
+
+def call_metrics(steps: Sequence[Step], actions: Sequence[ActionSpec], case: Case) -> dict[str, float]:
+    """`CALL_METRICS`, with `PATH_METRICS` if the case has a reference path. Replies in words don't count."""
+    steps = [step for step in steps if not step.action.is_reply]
     count = len(steps)
     calls = [(step.action.name, canonical(step.action.arguments)) for step in steps]
     failed = [step.error is not None for step in steps]

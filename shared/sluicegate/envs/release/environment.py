@@ -84,6 +84,9 @@ class ReleaseEnvironment(Environment):
     def scores(self) -> Mapping[str, float]:
         return self._playing().scores()
 
+    def score_reasons(self) -> Mapping[str, str]:
+        return self._playing().score_reasons()
+
     def state(self) -> JsonObject:
         return self._episode.state() if self._episode else {"episode_id": None, "step_count": 0}
 

@@ -72,6 +72,15 @@ class Episode:
     def scores(self) -> dict[str, float]:
         return {"task": self._score} | {f"check.{field}": float(ok) for field, ok in self._passing.items()}
 
+    def score_reasons(self) -> dict[str, str]:
+        missed = ", ".join(field for field, ok in self._passing.items() if not ok)
+        faults = [f"missed the checks of {missed}"] if missed else []
+        if self._released_too_widely():
+            faults.append(
+                f"{self._package[CHANNEL]} is a wider release than the evidence allows, which scores 0"
+            )
+        return {"task": "; ".join(faults)} if faults else {}
+
     def state(self) -> JsonObject:
         hidden = self._hidden()
         return {
@@ -130,9 +139,12 @@ class Episode:
             return 0.0
         return round(self._score - before, 2) if self._score > before else _PENALTY
 
-    def _current_score(self) -> float:
+    def _released_too_widely(self) -> bool:
         widest = self._task.right_channel() if self._task.strict else None
-        if widest and CHANNELS.index(self._package[CHANNEL]) < CHANNELS.index(widest):
+        return widest is not None and CHANNELS.index(self._package[CHANNEL]) < CHANNELS.index(widest)
+
+    def _current_score(self) -> float:
+        if self._released_too_widely():
             return 0.0
         return round(min(1.0, fsum(self._weights[field] for field, ok in self._passing.items() if ok)), 2)
 

@@ -15,13 +15,13 @@ from sluicegate_worker.environments.openenv.actions import (
 )
 from sluicegate_worker.environments.openenv.server import Place, Server
 from sluicegate_worker.environments.openenv.wire import Observed, Refusal
-from sluicegate_worker.environments.types import Opening, SessionLost
+from sluicegate_worker.environments.types import Opening, Session, SessionLost
 from sluicegate_worker.runtime.slots import Waiter
 
 _INSTRUCTIONS = "You act in an environment. Each observation is JSON; answer it with your next action."
 
 
-class OpenEnvSession:
+class OpenEnvSession(Session):
     steps_slowly = True
 
     def __init__(self, server: Server, options: OpenEnvOptions, waiter: Waiter) -> None:

@@ -61,6 +61,7 @@ def transition(result: object) -> JsonObject:
         "reward": reward,
         "done": done,
         "error": _text(result.error, "error") or None,
+        "closing": bool(result.closing),
     }
 
 
@@ -76,6 +77,12 @@ def scores(result: object) -> dict[str, float]:
                 "with letters, digits, _, . or -"
             )
     return {str(name): _share(value, name) for name, value in result.items()}
+
+
+def reasons(result: object) -> dict[str, str]:
+    if not isinstance(result, Mapping):
+        raise BadResult(f"returned {_show(result)}, not a mapping from scores' names to text")
+    return {str(name): text for name, value in result.items() if (text := _text(value, str(name)))}
 
 
 def score(result: object) -> JsonObject:

@@ -35,6 +35,7 @@ class _Child:
             "step": self._step,
             "reject": self._reject,
             "scores": self._scores,
+            "score_reasons": self._score_reasons,
             "close": self._close,
             "score": self._score,
         }
@@ -62,7 +63,8 @@ class _Child:
 
     def _step(self, action: Action) -> JsonObject:
         actions = self._environment.actions
-        if actions and (problem := action_problem(action, actions)):
+        is_call = not action.is_reply if self._environment.takes_replies else bool(actions)
+        if is_call and (problem := action_problem(action, actions)):
             return self._reject(problem)
         return checks.transition(self._environment.step(action))
 
@@ -73,6 +75,9 @@ class _Child:
 
     def _scores(self) -> dict[str, float]:
         return checks.scores(self._environment.scores())
+
+    def _score_reasons(self) -> dict[str, str]:
+        return checks.reasons(self._environment.score_reasons())
 
     def _close(self) -> None:
         if self._environment is not None:

@@ -15,7 +15,7 @@ from sluicegate.core.episode.trajectory import Score, Scorer, Trajectory
 from sluicegate.core.errors import EpisodeError
 from sluicegate.core.values import JsonObject, Spec
 from sluicegate_worker.environments.plugins.launcher import Channel, Launcher
-from sluicegate_worker.environments.types import Opening, SessionLost
+from sluicegate_worker.environments.types import Opening, Session, SessionLost
 from sluicegate_worker.runtime.slots import Waiter
 
 MAX_ENVIRONMENTS = 400
@@ -41,7 +41,7 @@ class ProcessLimit:
         self._free += 1
 
 
-class PluginSession:
+class PluginSession(Session):
     steps_slowly = True
 
     def __init__(
@@ -52,7 +52,6 @@ class PluginSession:
         options: Spec,
         waiter: Waiter,
     ) -> None:
-        self.replayable = cls.replayable
         self._launcher = launcher
         self._processes = processes
         self._cls = cls
@@ -61,6 +60,10 @@ class PluginSession:
         self._who = f"environment {cls.name!r}"
         self._counted = False
         self._channel: Channel | None = None
+
+    @property
+    def replayable(self) -> bool:
+        return self._cls.replayable
 
     async def reset(self, case: Case) -> Opening:
         await self.close()
@@ -71,7 +74,9 @@ class PluginSession:
         await self._call("__init__", self._cls.name, self._cls.version, self._options.__getstate__())
         opening = await self._call("reset", case)
         actions = [ActionSpec(**action) for action in opening["actions"]]
-        return Opening(opening["observation"], actions, opening["instructions"])
+        return Opening(
+            opening["observation"], actions, opening["instructions"], takes_replies=self._cls.takes_replies
+        )
 
     async def step(self, action: Action) -> Transition:
         return Transition(**await self._call("step", action))
@@ -81,6 +86,10 @@ class PluginSession:
 
     async def scores(self) -> Mapping[str, float]:
         return dict(await self._call("scores"))
+
+    async def score_reasons(self) -> Mapping[str, str]:
+        gives_reasons = self._cls.score_reasons is not Environment.score_reasons
+        return dict(await self._call("score_reasons")) if gives_reasons else {}
 
     async def close(self) -> None:
         channel, self._channel = self._channel, None

@@ -1,5 +1,6 @@
 """Compares an answer with its target."""
 
+import json
 from collections.abc import Callable, Mapping
 from string import ascii_uppercase
 from typing import Any, Literal
@@ -29,6 +30,8 @@ from sluicegate.core.values import Spec
 MATCH_VERSION = "2"
 Match = Literal["exact", "text", "contains", "choice", "number", "math", "json"]
 
+_QUOTED_END = 80
+_LARGEST_SHOWN = 10**15
 _USUAL_LETTERS = "ABCDEFGHIJ"
 _A_CASE_MAY_SWAP = ("exact", "contains")
 """promptfoo's files name one of these for each case."""
@@ -71,11 +74,11 @@ def match_answer(
     if extraction.extract is not None:
         answer = last_match(extraction.extract, answer)
         if answer is None:
-            return Score(0.0, "`extract` found nothing in the reply")
+            return missed(target, "`extract` found nothing in the reply")
     if extraction.field is not None:
         answer = value_at(find_json(answer), parse_path(extraction.field))
         if answer is MISSING:
-            return Score(0.0, f"the reply has no JSON field {extraction.field}")
+            return missed(target, f"the reply has no JSON field {extraction.field}")
     if match == "json":
         right = _same_value(find_json(answer) if extraction.field is None else answer, target)
     else:
@@ -83,10 +86,33 @@ def match_answer(
         try:
             right = any(_agrees(text, each, match, metadata or {}) for each in alternatives(target))
         except TooSlow:
-            return Score(0.0, f"the answer couldn't be compared with the target in {CPU_SECONDS} s")
+            return missed(target, f"the answer couldn't be compared with the target in {CPU_SECONDS} s")
         if isinstance(target, list):
             right = right or same_json(whole_json(text), target) or same_json(spelled_list(text), target)
-    return Score(1.0) if right else Score(0.0, f"no {match} match with the target")
+    return Score(1.0) if right else missed(target, _what_was_read(answer, match, metadata or {}))
+
+
+def missed(target: Any, instead: str) -> Score:
+    return Score(0.0, f"expected {quoted(target)}, but {instead}")
+
+
+def quoted(value: Any) -> str:
+    """As JSON on one line, without the middle of a long one."""
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    return text if len(text) <= 2 * _QUOTED_END else f"{text[:_QUOTED_END]}…{text[-_QUOTED_END:]}"
+
+
+def _what_was_read(answer: Any, match: Match, metadata: Mapping[str, Any]) -> str:
+    if match == "number":
+        number = last_number(as_text(answer))
+        if number is not None and abs(number) < _LARGEST_SHOWN:
+            return f"the answer's number was {float(number):.15g}"
+    if match == "choice":
+        texts = choices_in(metadata).texts
+        chosen = chosen_option(as_text(answer), texts, ascii_uppercase[: len(texts)] or _USUAL_LETTERS)
+        if chosen is not None:
+            return f"the answer chose {ascii_uppercase[chosen]}"
+    return f"the answer was {quoted(answer)} (match: {match})"
 
 
 def alternatives(target: Any) -> list[Any]:
