@@ -14,6 +14,11 @@ def reason(gate: Gate) -> str:
     return gate.reason or f"No verdict yet, after {gate.cases_used:,} of {gate.cases_total:,} cases."
 
 
+def part_suffix(gate: Gate) -> str:
+    """For a title, which mustn't let a part pass for the whole."""
+    return f", part {gate.spec['part_of']['name']}" if "part_of" in gate.spec else ""
+
+
 def signal_name(signal: SignalResult, *, marks_advisory: bool = False) -> str:
     name = signal.score if signal.tag is None else f"{signal.score} on tag {signal.tag}"
     return f"{name} (advisory)" if marks_advisory and signal.advisory else name

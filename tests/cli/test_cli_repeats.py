@@ -20,7 +20,7 @@ def flags_that_take_one_value():
 
 def test_no_flag_of_any_command_drops_a_value(cli):
     found = list(flags_that_take_one_value())
-    assert (("gate",), ["--candidate"]) in found
+    assert (("gate",), ["--baseline"]) in found
     assert (("runs", "export"), ["--output", "-o"]) in found
     for words, spellings in found:
         error = cli(*words, f"{spellings[0]}=one", spellings[-1], "two").error(2)

@@ -1,8 +1,10 @@
 """What follows a verdict: reports, moving a deployment, and the model's name in a YAML file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
+from xml.etree.ElementTree import Element, fromstring, tostring
 
 from sluicegate.client import Client
 from sluicegate.core.errors import InvalidInput, SluicegateError
@@ -84,6 +86,12 @@ class AfterVerdict:
             raise InvalidInput("the candidate is a list of results, which names no model to ship")
         file.check()
 
+    def write_reports(self, client: Client, gates: Sequence[Gate]) -> None:
+        if self.markdown:
+            save(["\n".join(client.get_gate_report(gate.id) for gate in gates).encode()], self.markdown)
+        if self.junit:
+            save([_joined([client.get_gate_report(gate.id, "junit") for gate in gates])], self.junit)
+
     def conclude(self, session: Session, gate: Gate, file: ModelFile, *, as_json: bool) -> Exit:
         client, screen = session.client, err if as_json else out
         if as_json:
@@ -91,10 +99,7 @@ class AfterVerdict:
         else:
             show_gate(session, gate)
         try:
-            if self.markdown:
-                save([client.get_gate_report(gate.id, "markdown").encode()], self.markdown)
-            if self.junit:
-                save([client.get_gate_report(gate.id, "junit").encode()], self.junit)
+            self.write_reports(client, [gate])
             if not as_json and (self.apply or file.write):
                 out.line()
             if self.apply and gate.verdict:
@@ -105,6 +110,14 @@ class AfterVerdict:
         if not as_json:
             show_gate_page(session, gate)
         return exit_for_gate(gate)
+
+
+def _joined(junit_reports: Sequence[str]) -> bytes:
+    if len(junit_reports) == 1:
+        return junit_reports[0].encode()
+    root = Element("testsuites", name="sluicegate")
+    root.extend(suite for report in junit_reports for suite in fromstring(report))
+    return bytes(tostring(root, encoding="utf-8", xml_declaration=True))
 
 
 def apply_gate(client: Client, gate: Gate, screen: Screen) -> Applied:

@@ -16,7 +16,7 @@ _RUN_ID = re.compile(r"run_[0-9a-z]{16}")
 _RESULTS_FILE = re.compile(
     r".*\.(csv|tsv|txt|json|jsonl|ndjson|ya?ml|xls[xmb]?|ods)(\.gz)?(#\w+=.*)?", re.IGNORECASE
 )
-_NOT_AGENTS = {"run", "deployment", "results"}
+_NOT_AGENTS = {"run", "deployment", "results", "baseline_of"}
 
 
 @dataclass(frozen=True, slots=True)

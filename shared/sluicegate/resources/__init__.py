@@ -9,6 +9,7 @@ from sluicegate.resources.gates import (
     Explanation,
     Gate,
     GateCase,
+    GatePart,
     Savings,
 )
 from sluicegate.resources.others import (
@@ -50,6 +51,7 @@ __all__ = [
     "Explanation",
     "Gate",
     "GateCase",
+    "GatePart",
     "Judgement",
     "ModelCall",
     "Page",

@@ -70,6 +70,21 @@ class EarlierGate(Resource):
     """When it was accepted."""
 
 
+class GatePart(Resource):
+    """One suite of a gate that has several."""
+
+    name: str
+    """Its name in the request."""
+    gate_id: str
+    """Read this gate for its signals and cases."""
+    status: Status
+    """`cancelled` also when another part blocked first."""
+    verdict: Verdict | None
+    """For this part alone. Only the whole gate's says whether the candidate may ship."""
+    reason: str | None
+    """The grounds for its verdict, or why it has none."""
+
+
 class Gate(Submitted, Explanation):
     """A candidate compared with a baseline, case by case, and the verdict."""
 
@@ -91,6 +106,8 @@ class Gate(Submitted, Explanation):
     """Each signal's figures and verdict."""
     abnormal_stops: AbnormalStops | None = None
     """Episodes read that a limit or a refusal ended, and the figures without them. Null if there are none."""
+    parts: list[GatePart] = []
+    """Its parts, if it has any. They hold the signals and cases, and its counts and usage are their sums."""
     policy: JsonObject
     """The rule and signals that it decides by."""
     baseline_name: str

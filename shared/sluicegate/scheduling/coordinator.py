@@ -9,11 +9,13 @@ import structlog
 from sluicegate.core.errors import Unavailable
 from sluicegate.queue import Queue
 from sluicegate.scheduling.gate_scheduler import GateScheduler
+from sluicegate.scheduling.parts_scheduler import PartsScheduler
 from sluicegate.scheduling.run_scheduler import RunScheduler
 from sluicegate.scheduling.scheduler import Progress, Scheduler
 from sluicegate.store.database import Database
 from sluicegate.store.ids import is_gate
 from sluicegate.store.lifecycle import active_lanes
+from sluicegate.store.parts import has_parts
 
 log = structlog.get_logger(__name__)
 
@@ -38,8 +40,8 @@ class Coordinator:
 
     async def start(self, lane_id: str) -> None:
         """Do for a new lane what can be done at once. What fails here, a later sweep makes up for."""
-        scheduler = self._new_scheduler(lane_id)
         try:
+            scheduler = await self._new_scheduler(lane_id)
             while await scheduler.advance(requeue_lost=False) is Progress.MORE:
                 pass
             await self._queue.notify(lane_id)
@@ -94,25 +96,30 @@ class Coordinator:
         self._next_sweep = time.monotonic() + max(_SWEEP_SECONDS, _SWEEP_SECONDS_A_LANE * len(lane_ids))
 
     async def _advance(self, lane_id: str, *, requeue_lost: bool) -> None:
-        scheduler = self._schedulers.get(lane_id) or self._schedulers.setdefault(
-            lane_id, self._new_scheduler(lane_id)
-        )
         try:
-            progress = await scheduler.advance(requeue_lost=requeue_lost)
+            if lane_id not in self._schedulers:
+                self._schedulers[lane_id] = await self._new_scheduler(lane_id)
+            progress = await self._schedulers[lane_id].advance(requeue_lost=requeue_lost)
         except Unavailable:
             self._due[lane_id] = True
             raise
         except Exception:
             # One lane's fault must not stop the others. The next sweep starts it afresh.
             log.exception("can't advance", lane_id=lane_id)
-            self._schedulers[lane_id] = self._new_scheduler(lane_id)
+            self._schedulers[lane_id] = await self._new_scheduler(lane_id)
             return
         if progress is Progress.MORE:
             self._due[lane_id] = requeue_lost
         elif progress is Progress.ENDED:
             del self._schedulers[lane_id]
             await self._queue.drop(lane_id)
+            for whole_id, scheduler in self._schedulers.items():
+                if isinstance(scheduler, PartsScheduler):  # The lane may have been one of its parts.
+                    self._due.setdefault(whole_id, False)
 
-    def _new_scheduler(self, lane_id: str) -> Scheduler:
-        kind = GateScheduler if is_gate(lane_id) else RunScheduler
+    async def _new_scheduler(self, lane_id: str) -> Scheduler:
+        kind: type[Scheduler] = RunScheduler
+        if is_gate(lane_id):
+            async with self._database.read() as session:
+                kind = PartsScheduler if await has_parts(session, lane_id) else GateScheduler
         return kind(lane_id, self._database, self._queue, self._orphan_seconds)

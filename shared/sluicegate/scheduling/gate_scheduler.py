@@ -143,7 +143,7 @@ class GateScheduler(Scheduler):
             gate.explanation = reader.evidence.explanation(None if failure else unplayed).model_dump(
                 mode="json"
             )
-        if not failure:
+        if not failure and gate.parent_id is None:
             VERDICTS.labels(decision.verdict).inc()
 
     async def _locked(self, session: Session, reader: GateReader) -> GateRow | None:

@@ -108,6 +108,13 @@ class DeploymentSide(Spec):
     """The deployment's name."""
 
 
+class GateBaselineSide(Spec):
+    """The baseline of an earlier gate, whose episodes are reused. It is how candidates share a baseline."""
+
+    baseline_of: str
+    """That gate's id."""
+
+
 class ResultsSide(Spec):
     """Scores from any other tool. A case that comes more than once has repeats."""
 
@@ -119,16 +126,50 @@ class ResultsSide(Spec):
 
 def _kind_of_side(value: object) -> str:
     given = value if isinstance(value, dict) else getattr(type(value), "model_fields", ())
-    return next((f"{key}Side" for key in ("run", "deployment", "results") if key in given), "agent")
+    kinds = ("run", "deployment", "results", "baseline_of")
+    return next((f"{key.replace('_of', '')}Side" for key in kinds if key in given), "agent")
 
 
 Side = Annotated[
     Annotated[AgentOrModel, Tag("agent")]
     | Annotated[RunSide, Tag("runSide")]
     | Annotated[DeploymentSide, Tag("deploymentSide")]
+    | Annotated[GateBaselineSide, Tag("baselineSide")]
     | Annotated[ResultsSide, Tag("resultsSide")],
     Discriminator(_kind_of_side),
 ]
+
+
+class PartLimits(Spec):
+    """The other limits are the whole gate's."""
+
+    max_turns: int = Field(default=50, ge=1, le=10_000)
+    """Replies from the agent in one episode."""
+
+
+class PartSpec(Spec):
+    """One suite of a gate. What it leaves out comes from the gate's top level."""
+
+    environment: EnvironmentOrName | None = None
+    """What its cases are played in."""
+    cases: list[Case] | None = Field(default=None, min_length=1, max_length=MAX_CASES)
+    """Its cases, in place of a `suite`."""
+    suite: str | None = Field(default=None, max_length=120)
+    """`NAME` or `NAME@VERSION`."""
+    repeats: int | None = Field(default=None, ge=1, le=10_000)
+    """Episodes for each case."""
+    scorers: list[ScorerSpec] | None = Field(default=None, max_length=50)
+    """In place of the gate's."""
+    limits: PartLimits | None = None
+    """Its own limit on turns."""
+    policy: Policy | None = None
+    """The fields that differ from the gate's policy."""
+
+    @model_validator(mode="after")
+    def _one_source_of_cases(self) -> Self:
+        if self.cases is not None and self.suite is not None:
+            raise ValueError("give `cases` or `suite`, not both")
+        return self
 
 
 class GateSpec(Workload):
@@ -140,6 +181,10 @@ class GateSpec(Workload):
     """What might ship, in any of the baseline's forms."""
     policy: Policy = Field(default_factory=Policy)
     """What the candidate must show to be approved."""
+    parts: dict[Name, PartSpec] | None = Field(
+        default=None, min_length=1, max_length=20, json_schema_extra={"additionalProperties": False}
+    )
+    """Several suites by name, under one verdict. It approves only if each of them does."""
 
 
 class RescoreSpec(_Request):

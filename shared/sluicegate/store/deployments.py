@@ -11,6 +11,7 @@ from sluicegate.store.database import Session, among
 from sluicegate.store.events import record_event
 from sluicegate.store.lifecycle import fetch
 from sluicegate.store.paging import CHUNK, cut_page
+from sluicegate.store.parts import refuse_part
 from sluicegate.store.tables import ACTIVE, DeploymentChangeRow, GateRow
 
 
@@ -62,6 +63,7 @@ async def roll_back(session: Session, name: str, by: str | None) -> None:
 async def apply_gate(session: Session, gate_id: str, by: str | None) -> str:
     """Move the gate's deployment to its candidate if that was approved. Returns the deployment's name."""
     gate = await fetch(session, GateRow, gate_id)
+    refuse_part(gate, "apply")
     if gate.deployment is None:
         raise Conflict(f"gate {gate_id} can't be applied: its baseline isn't a deployment")
     if gate.candidate_agent is None:

@@ -6,13 +6,15 @@ from typing import Any
 from sqlalchemy import tuple_
 from sqlmodel import col, select
 
+from sluicegate.core.errors import Conflict
 from sluicegate.core.gate import first_difference
 from sluicegate.core.scoring.metrics import trajectory_caveat
 from sluicegate.core.values import JsonObject
-from sluicegate.resources import Change, EarlierGate, Gate, GateCase, Page
+from sluicegate.resources import Change, EarlierGate, Gate, GateCase, GatePart, Page
 from sluicegate.store.database import Session
 from sluicegate.store.lifecycle import fetch
 from sluicegate.store.paging import bad_cursor, cut_page, newest_first, position_in
+from sluicegate.store.parts import parts_of
 from sluicegate.store.runs import strict_match_warnings
 from sluicegate.store.tables import ACTIVE, GateCaseRow, GateRow, RunRow
 from sluicegate.store.tallies import Tally, read_tallies
@@ -42,9 +44,10 @@ def check_changes(baseline: Mapping[str, float], candidate: Mapping[str, float])
 
 async def read_gate(session: Session, gate_id: str) -> Gate:
     gate = await fetch(session, GateRow, gate_id)
-    tallies = await read_tallies(session, [gate.id, *run_ids_of(gate)])
-    earlier = await earlier_gates(session, gate.fingerprint, gate.spec.get("environment"), before=gate.id)
-    return _resource(gate, tallies, earlier)
+    [shown] = await _resources(session, [gate])
+    environment = gate.spec.get("environment")
+    shown.earlier_gates = await earlier_gates(session, gate.fingerprint, environment, before=gate.id)
+    return shown
 
 
 async def earlier_gates(
@@ -96,7 +99,7 @@ async def list_gates(
     cursor: str | None,
     limit: int,
 ) -> Page[Gate]:
-    query = select(GateRow)
+    query = select(GateRow).where(col(GateRow.parent_id).is_(None))
     if status is not None:
         query = query.where(GateRow.status == status)
     if verdict is not None:
@@ -107,14 +110,37 @@ async def list_gates(
         await session.exec(newest_first(query, GateRow, labels=labels, cursor=cursor, limit=limit))
     ).all()
     gates, next_cursor = cut_page(found, limit, lambda gate: gate.id)
-    tallies = await read_tallies(session, [owner for gate in gates for owner in (gate.id, *run_ids_of(gate))])
-    return Page(items=[_resource(gate, tallies, []) for gate in gates], next_cursor=next_cursor)
+    return Page(items=await _resources(session, gates), next_cursor=next_cursor)
 
 
-def _resource(gate: GateRow, tallies: Mapping[str, Tally], earlier: list[EarlierGate]) -> Gate:
-    episodes, spent, decision = Tally(), tallies[gate.id], gate.decision or {}
-    for run_id in run_ids_of(gate):
-        episodes.add(tallies[run_id])
+async def _resources(session: Session, gates: Sequence[GateRow]) -> list[Gate]:
+    parts = await parts_of(session, gates)
+    rows = [row for gate in gates for row in (gate, *parts[gate.id].values())]
+    tallies = await read_tallies(session, [owner for row in rows for owner in (row.id, *run_ids_of(row))])
+    return [_with_parts(gate, parts[gate.id], tallies) for gate in gates]
+
+
+def _with_parts(gate: GateRow, parts: Mapping[str, GateRow], tallies: Mapping[str, Tally]) -> Gate:
+    whole = _resource(gate, [*parts.values()] or [gate], tallies)
+    for name, row in parts.items():
+        part = _resource(row, [row], tallies)
+        told = part.model_dump(include={"status", "verdict", "reason"})
+        whole.parts.append(GatePart(name=name, gate_id=part.id, **told))
+        whole.warnings += [f"Part {name}: {warning}" for warning in part.warnings]
+        whole.cases_used += part.cases_used
+        whole.cases_errored += part.cases_errored
+        if whole.status == "queued" and part.status != "queued":
+            whole.status = "running"
+    return whole
+
+
+def _resource(gate: GateRow, playing: Sequence[GateRow], tallies: Mapping[str, Tally]) -> Gate:
+    """`playing` holds the gate's parts, or else the gate itself."""
+    episodes, spent, decision = Tally(), Tally(), gate.decision or {}
+    for row in playing:
+        spent.add(tallies[row.id])
+        for run_id in run_ids_of(row):
+            episodes.add(tallies[run_id])
     copied = ("verdict", "policy", "baseline_name", "candidate_name", "baseline_run_id", "candidate_run_id")
     fields = submitted_fields(gate, episodes=episodes, spent=spent)
     if gate.verdict:
@@ -133,7 +159,7 @@ def _resource(gate: GateRow, tallies: Mapping[str, Tally], earlier: list[Earlier
         signals=decision.get("signals", []),
         abnormal_stops=decision.get("abnormal_stops"),
         episodes_played=int(spent["scored"] + spent["errored"]),
-        earlier_gates=earlier,
+        earlier_gates=[],
     )
 
 
@@ -155,6 +181,9 @@ async def list_gate_cases(
 ) -> Page[GateCase]:
     """The cases that the gate read, the largest drop first."""
     gate = await fetch(session, GateRow, gate_id)
+    if parts := gate.spec.get("parts"):
+        listed = ", ".join(f"{part_id} ({name})" for name, part_id in parts.items())
+        raise Conflict(f"the cases of gate {gate_id} are in its parts: {listed}")
     order: tuple[Any, Any] = (col(GateCaseRow.delta), col(GateCaseRow.position))
     query = select(GateCaseRow).where(GateCaseRow.gate_id == gate_id, order[0].is_not(None))
     if change is not None:

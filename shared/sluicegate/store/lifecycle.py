@@ -81,7 +81,8 @@ async def end_gate(session: Session, gate: GateRow, status: str, cause: str | No
     await fold_tally(session, gate.id)
     reason = (gate.decision or {})["reason"] if gate.verdict else cause
     data = {"id": gate.id, "status": status, "verdict": gate.verdict, "reason": reason, "labels": gate.labels}
-    await record_event(session, "gate.ended", data, gate.spec.get("webhook"))
+    if gate.parent_id is None:  # A receiver would take a part's approval for leave to ship.
+        await record_event(session, "gate.ended", data, gate.spec.get("webhook"))
 
 
 async def halt_run(

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import delete, exists
+from sqlalchemy import delete, exists, func
 from sqlmodel import col, select
 
 from sluicegate.core.errors import Conflict, NotFound
@@ -10,6 +10,7 @@ from sluicegate.resources import Pruned
 from sluicegate.store.database import Database, Session
 from sluicegate.store.gates import gate_reading
 from sluicegate.store.lifecycle import fetch
+from sluicegate.store.parts import parts_of, refuse_part
 from sluicegate.store.tables import (
     ACTIVE,
     DeploymentChangeRow,
@@ -33,7 +34,9 @@ async def delete_run(session: Session, run_id: str) -> None:
 
 async def delete_gate(session: Session, gate_id: str) -> None:
     """Its runs stay."""
-    await _delete(session, await _deletable_gate(session, gate_id))
+    gate = await _deletable_gate(session, gate_id)
+    for row in (*(await parts_of(session, [gate]))[gate.id].values(), gate):
+        await _delete(session, row)
 
 
 async def prune(database: Database, ended_before: datetime, *, dry_run: bool) -> Pruned:
@@ -63,7 +66,8 @@ async def _deletable_run(session: Session, run_id: str) -> RunRow:
     if run.status in ACTIVE:
         raise Conflict(f"run {run_id} hasn't ended; cancel it first")
     is_side = (col(GateRow.baseline_run_id) == run_id) | (col(GateRow.candidate_run_id) == run_id)
-    if name := await session.scalar(select(DeploymentChangeRow.name).join(GateRow).where(is_side).limit(1)):
+    applied = col(DeploymentChangeRow.gate_id) == func.coalesce(GateRow.parent_id, GateRow.id)
+    if name := await session.scalar(select(DeploymentChangeRow.name).where(applied, is_side).limit(1)):
         raise Conflict(f"the history of deployment {name!r} rests on run {run_id}")
     rescorings = select(RunRow.id).where(RunRow.source_run_id == run_id, col(RunRow.status).in_(ACTIVE))
     if reader := await gate_reading(session, run_id) or await session.scalar(rescorings.limit(1)):
@@ -74,6 +78,7 @@ async def _deletable_run(session: Session, run_id: str) -> RunRow:
 async def _deletable_gate(session: Session, gate_id: str) -> GateRow:
     await session.get(GateRow, gate_id, with_for_update=True)
     gate = await fetch(session, GateRow, gate_id)
+    refuse_part(gate, "delete")
     if gate.status in ACTIVE:
         raise Conflict(f"gate {gate_id} hasn't ended; cancel it first")
     if name := await session.scalar(

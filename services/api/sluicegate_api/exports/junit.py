@@ -13,14 +13,27 @@ _UNKNOWN = "n/a"
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def junit_report(gate: Gate, regressed: Sequence[GateCase]) -> str:
-    """One test for the verdict and one for each signal. Cases aren't tests: some drop by chance alone."""
-    seconds = ((gate.finished_at or gate.created_at) - gate.created_at).total_seconds()
+def junit_report(
+    gate: Gate, regressed: Sequence[GateCase], parts: Sequence[tuple[Gate, Sequence[GateCase]]] = ()
+) -> str:
+    """A suite for the gate, and one for each of its parts."""
     root = Element("testsuites", name="sluicegate")
-    name = f"{gate.candidate_name} against {gate.baseline_name}"
+    for each in ((gate, regressed), *parts):
+        _add_suite(root, *each)
+    _add_totals(root, gate)
+    indent(root)
+    document = _NOT_IN_XML.sub("\ufffd", tostring(root, encoding="unicode"))
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'
+
+
+def _add_suite(root: Element, gate: Gate, regressed: Sequence[GateCase]) -> None:
+    """One test for the verdict and one for each signal. Cases aren't tests: some drop by chance alone."""
+    name = f"{gate.candidate_name} against {gate.baseline_name}{gate_wording.part_suffix(gate)}"
     suite = SubElement(root, "testsuite", name=name, timestamp=f"{gate.created_at:%Y-%m-%dT%H:%M:%S}")
     SubElement(SubElement(suite, "properties"), "property", name="gate", value=gate.id)
     ending = None if gate.verdict == "approve" else "failure" if gate.verdict else "error"
+    if (gate.error or "").startswith("stopped early"):
+        ending = "skipped"  # Another part blocked, which the whole gate's test says.
     _add_test(
         suite,
         "verdict",
@@ -34,14 +47,14 @@ def junit_report(gate: Gate, regressed: Sequence[GateCase]) -> str:
             signal.verdict or "open",
         )
         _add_test(suite, name, _ending(gate, signal), verdict, [f"{verdict}: {_figures(signal)}"])
-    counted = {"tests": "testcase", "failures": "*/failure", "errors": "*/error"}
-    for element in (root, suite):
-        element.attrib |= {name: str(len(suite.findall(path))) for name, path in counted.items()}
-        element.set("time", f"{seconds:.3f}")
+    _add_totals(suite, gate)
     suite.set("skipped", str(len(suite.findall("*/skipped"))))
-    indent(root)
-    document = _NOT_IN_XML.sub("\ufffd", tostring(root, encoding="unicode"))
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'
+
+
+def _add_totals(element: Element, gate: Gate) -> None:
+    counted = {"tests": "testcase", "failures": "failure", "errors": "error"}
+    element.attrib |= {name: str(len(element.findall(f".//{tag}"))) for name, tag in counted.items()}
+    element.set("time", f"{((gate.finished_at or gate.created_at) - gate.created_at).total_seconds():.3f}")
 
 
 def _ending(gate: Gate, signal: SignalResult) -> str | None:

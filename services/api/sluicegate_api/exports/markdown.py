@@ -29,18 +29,22 @@ _REFERENCE = re.compile(r"(@|#(?=\d))")
 def markdown_report(gate: Gate, regressed: Sequence[GateCase]) -> str:
     """`regressed` holds the cases to list, the largest drop first."""
     blocks = [
-        f"## sluicegate: {_HEADLINES.get(gate_wording.outcome(gate), 'No verdict yet')}",
+        f"## sluicegate{_text(gate_wording.part_suffix(gate))}: "
+        f"{_HEADLINES.get(gate_wording.outcome(gate), 'No verdict yet')}",
         f"Candidate **{_text(gate.candidate_name)}** against baseline **{_text(gate.baseline_name)}**.",
         _paragraph(gate_wording.reason(gate)),
         f"**What would settle it:** {_paragraph(gate.advice)}" if gate.advice else "",
         *(f"> **Warning:** {_paragraph(warning)}" for warning in gate.warnings),
+        _table(
+            "Parts", ["Part", "Outcome"], ([part.name, part.verdict or part.status] for part in gate.parts)
+        ),
         _signals(gate),
         _changes(gate),
         _checks(gate),
         _cases(gate, regressed),
         _costs(gate),
         _paragraph(" ".join(gate_wording.spending(gate))),
-        f"Gate `{gate.id}`, {gate.policy['rule']} rule.",
+        f"Gate `{gate.id}`" + ("." if gate.parts else f", {gate.policy['rule']} rule."),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 

@@ -11,8 +11,10 @@ from sluicegate.store.gates import gate_reading, run_ids_of
 from sluicegate.store.ids import is_gate
 from sluicegate.store.lanes import gate_state
 from sluicegate.store.lifecycle import fetch, reopen_gate, reopen_run
+from sluicegate.store.parts import parts_of, refuse_part
 from sluicegate.store.tables import ACTIVE, GateRow, RunRow
 from sluicegate_api.planning.old_matches import Rematch, old_matches, plan_rematch
+from sluicegate_api.planning.parts import share_of_limits
 from sluicegate_api.planning.spending import check_stored_run
 from sluicegate_api.planning.storing import Origin, store_rematch
 from sluicegate_api.planning.submitting import enqueue_gate
@@ -46,16 +48,44 @@ async def retry_run(backend: Backend, run_id: str, retry: RetrySpec) -> None:
 async def retry_gate(backend: Backend, gate_id: str, retry: RetrySpec) -> None:
     async with backend.database.read() as session:
         gate = await fetch(session, GateRow, gate_id)
-        runs = [await fetch(session, RunRow, run_id) for run_id in run_ids_of(gate)]
+        refuse_part(gate, "retry")
+        playing = [*(await parts_of(session, [gate]))[gate.id].values()] or [gate]
+        runs = [await fetch(session, RunRow, run_id) for each in playing for run_id in run_ids_of(each)]
     spec = _with_limits(gate.spec, retry)
     for run in runs:
         if run.status != "completed":
-            side = "baseline" if run.id == gate.baseline_run_id else "candidate"
+            side = "baseline" if any(run.id == each.baseline_run_id for each in playing) else "candidate"
             await check_stored_run(backend, run.spec, spec["limits"]["max_cost_usd"], side)
     rematches = [rematch for run in runs if (rematch := await _rematch(backend, run))]
     async with backend.database.write() as session:
-        await _reopen(session, await fetch(session, GateRow, gate_id, lock=True), spec, rematches)
-    await enqueue_gate(backend, gate_id, gate.case_count)
+        gate = await fetch(session, GateRow, gate_id, lock=True)
+        await (
+            _reopen_parts(session, gate, retry)
+            if "parts" in spec
+            else _reopen(session, gate, spec, rematches)
+        )
+    await enqueue_gate(backend, gate_id)
+
+
+async def _reopen_parts(session: Session, whole: GateRow, retry: RetrySpec) -> None:
+    """Parts whose verdict a retry couldn't change keep it."""
+    spec = _with_limits(whole.spec, retry)
+    if not _can_start(whole, spec):
+        return
+    parts = (await parts_of(session, [whole]))[whole.id].values()
+    for part in parts if whole.verdict in (None, "inconclusive") else ():
+        part = await fetch(session, GateRow, part.id, lock=True)
+        own = _with_limits(part.spec, retry)
+        own["limits"] |= share_of_limits(spec["limits"], len(parts))
+        try:
+            await _reopen(session, part, own, [])
+        except Conflict:
+            if part.verdict is None:
+                raise
+    if not any(part.status in ACTIVE for part in parts) and whole.verdict:
+        raise Conflict(f"gate {whole.id} has its verdict ({whole.verdict}), and a retry couldn't change it")
+    whole.spec = spec
+    await reopen_gate(session, whole)
 
 
 async def _rematch(backend: Backend, run: RunRow) -> Rematch | None:

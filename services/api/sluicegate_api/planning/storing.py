@@ -42,19 +42,15 @@ async def store_run(session: Session, plan: Plan, agent: Agent, origin: Origin, 
     return run.id
 
 
-async def store_gate(session: Session, planned: GatePlan, origin: Origin) -> str:
+def gate_row(planned: GatePlan, origin: Origin) -> GateRow:
     baseline, candidate = planned.sides
-    run_ids = await _store_sides(session, planned, origin)
-    gate = GateRow(
+    return GateRow(
         id=origin.lane_id,
         spec=planned.spec,
         labels=planned.spec["labels"],
-        warnings=await gate_warnings(session, planned),
         policy=planned.spec["policy"],
         baseline_name=baseline.name,
         candidate_name=candidate.name,
-        baseline_run_id=run_ids.get("baseline"),
-        candidate_run_id=run_ids.get("candidate"),
         candidate_agent=candidate.agent,
         case_count=len(planned.tags),
         fingerprint=planned.fingerprint,
@@ -63,6 +59,12 @@ async def store_gate(session: Session, planned: GatePlan, origin: Origin) -> str
         traceparent=origin.traceparent,
         created_by=origin.created_by,
     )
+
+
+async def store_gate(session: Session, planned: GatePlan, origin: Origin) -> str:
+    gate, run_ids = gate_row(planned, origin), await _store_sides(session, planned, origin)
+    gate.baseline_run_id, gate.candidate_run_id = run_ids.get("baseline"), run_ids.get("candidate")
+    gate.warnings = await gate_warnings(session, planned)
     session.add(gate)
     rows = (
         {"gate_id": gate.id, "position": position, "case_id": case_id, "tags": tags}

@@ -13,10 +13,12 @@ from sluicegate.store.clock import time_at
 from sluicegate.store.database import Session
 from sluicegate.store.idempotency import RequestKey, earlier_result, write_once
 from sluicegate.store.ids import id_at
-from sluicegate.store.tables import RunRow
+from sluicegate.store.lifecycle import fetch
+from sluicegate.store.tables import GateRow, RunRow
 from sluicegate.store.tallies import read_tally
 from sluicegate.telemetry.spans import submit_span
-from sluicegate_api.planning.gate_plan import plan_gate
+from sluicegate_api.planning.gate_plan import GatePlan, plan_gate
+from sluicegate_api.planning.parts import part_request, store_parts, within_part
 from sluicegate_api.planning.storing import Origin, gate_warnings, store_gate, store_run
 from sluicegate_api.planning.validating import ValidWorkload, validate_gate, validate_rescoring, validate_run
 from sluicegate_api.planning.workload import plan_workload
@@ -27,25 +29,38 @@ _CASES_READ_IN_A_REQUEST = 2000
 async def submit_gate(backend: Backend, spec: GateSpec, key: RequestKey | None, by: str | None) -> str:
     if earlier := await earlier_result(backend.database, key):
         return earlier
-    valid = await validate_gate(backend, spec)
-    # In a thread, as 100,000 cases take seconds, and users' own code runs here.
-    planned = await to_thread(plan_gate, backend.registry, valid)
+    plans = await _validate_and_plan(backend, spec)
     gate_id = id_at("gate", await time_at(backend.database))
     with submit_span("gate", gate_id) as traceparent:
         origin = Origin(gate_id, traceparent, by)
         gate_id = await write_once(
-            backend.database, key, lambda session: store_gate(session, planned, origin)
+            backend.database,
+            key,
+            lambda s: store_parts(s, spec, plans, origin) if spec.parts else store_gate(s, plans[""], origin),
         )
-        await enqueue_gate(backend, gate_id, len(planned.tags))
+        await enqueue_gate(backend, gate_id)
     return gate_id
 
 
-async def enqueue_gate(backend: Backend, gate_id: str, case_count: int) -> None:
+async def _validate_and_plan(backend: Backend, spec: GateSpec) -> dict[str, GatePlan]:
+    """By the name of the part, which is empty in a gate without any."""
+    requests = {name: part_request(spec, part) for name, part in (spec.parts or {}).items()} or {"": spec}
+    plans = {}
+    for name, request in requests.items():
+        with within_part(name or None):
+            valid = await validate_gate(backend, request, name)
+            # In a thread, as 100,000 cases take seconds, and users' own code runs here.
+            plans[name] = await to_thread(plan_gate, backend.registry, valid)
+    return plans
+
+
+async def enqueue_gate(backend: Backend, gate_id: str) -> None:
     """Reading a large gate's stored scores is left to a worker, so that its caller isn't kept waiting."""
-    if case_count <= _CASES_READ_IN_A_REQUEST:
-        await backend.coordinator.start(gate_id)
-    else:
-        await backend.coordinator.notify(gate_id)
+    async with backend.database.read() as session:
+        gate = await fetch(session, GateRow, gate_id)
+    is_small = gate.case_count <= _CASES_READ_IN_A_REQUEST
+    for lane_id in (*gate.spec.get("parts", {}).values(), gate_id):
+        await (backend.coordinator.start if is_small else backend.coordinator.notify)(lane_id)
 
 
 async def submit_run(backend: Backend, spec: RunSpec, key: RequestKey | None, by: str | None) -> str:
@@ -92,7 +107,19 @@ async def estimate_run(backend: Backend, spec: RunSpec) -> Estimate:
 
 
 async def estimate_gate(backend: Backend, spec: GateSpec) -> Estimate:
-    planned = await to_thread(plan_gate, backend.registry, await validate_gate(backend, spec))
+    parts = {
+        name: await _estimate(backend, p) for name, p in (await _validate_and_plan(backend, spec)).items()
+    }
+    return parts.get("") or Estimate(
+        cases=sum(part.cases for part in parts.values()),
+        max_episodes=sum(part.max_episodes for part in parts.values()),
+        max_calls=sum(part.max_calls for part in parts.values()),
+        approval_within_reach=all(part.approval_within_reach for part in parts.values()),
+        warnings=[f"Part {name}: {warning}" for name, part in parts.items() for warning in part.warnings],
+    )
+
+
+async def _estimate(backend: Backend, planned: GatePlan) -> Estimate:
     async with backend.database.read() as session:
         episodes, calls = await _unplayed(session, [side.run for side in planned.sides if side.run])
         warnings = await gate_warnings(session, planned)

@@ -17,6 +17,7 @@ from sluicegate.specs.agent import Agent
 from sluicegate.specs.requests import (
     DeploymentSide,
     EnvironmentSpec,
+    GateBaselineSide,
     GateSpec,
     RescoreSpec,
     ResultsSide,
@@ -30,7 +31,7 @@ from sluicegate.store.database import Session
 from sluicegate.store.deployments import current_change
 from sluicegate.store.lifecycle import fetch
 from sluicegate.store.suites import all_cases, cases_digest, find_suite
-from sluicegate.store.tables import ACTIVE, DeploymentChangeRow, RunRow, SuiteRow
+from sluicegate.store.tables import ACTIVE, DeploymentChangeRow, GateRow, RunRow, SuiteRow
 from sluicegate_api.planning.spending import check_spending, check_stored_run
 from sluicegate_api.webhooks.receivers import check_callers_webhook
 
@@ -112,10 +113,10 @@ async def validate_rescoring(
     return await _workload(backend, workload, case_set, {}), source
 
 
-async def validate_gate(backend: Backend, spec: GateSpec) -> ValidGate:
+async def validate_gate(backend: Backend, spec: GateSpec, part: str | None = None) -> ValidGate:
     case_set = await _named_cases(backend, spec)
     async with backend.database.read() as session:
-        sides = [await _side(session, role, getattr(spec, role)) for role in ("baseline", "candidate")]
+        sides = [await _side(session, role, getattr(spec, role), part) for role in ("baseline", "candidate")]
         runs = {side.role: side.run for side in sides if side.run}
         for role, run in runs.items():
             case_set = case_set or await CaseSet.of_suite(session, run.suite_id)
@@ -163,7 +164,10 @@ async def _named_cases(backend: Backend, workload: Workload) -> CaseSet | None:
             return await CaseSet.of_suite(session, (await find_suite(session, workload.suite)).id)
 
 
-async def _side(session: Session, role: str, side: Side) -> GateSide:
+async def _side(session: Session, role: str, side: Side, part: str | None) -> GateSide:
+    if isinstance(side, GateBaselineSide):
+        with _named_by(f"{role}.baseline_of"):
+            return await _baseline_of(session, role, side.baseline_of, part)
     if isinstance(side, RunSide):
         with _named_by(f"{role}.run"):
             run = await fetch(session, RunRow, side.run)
@@ -177,6 +181,20 @@ async def _side(session: Session, role: str, side: Side) -> GateSide:
         results = await asyncio.to_thread(ResultSet, side.results, role)
         return GateSide(role, side.name, {"results": None, "name": side.name}, results=results)
     return GateSide(role, side.name, agent_json(side), to_play=side)
+
+
+async def _baseline_of(session: Session, role: str, gate_id: str, part: str | None) -> GateSide:
+    """It stands for the deployment that the earlier gate's baseline stood for, as that was then."""
+    whole = gate = await fetch(session, GateRow, gate_id)
+    if parts := whole.spec.get("parts"):
+        if part not in parts:
+            raise NotFound(f"gate {gate_id} has the parts {', '.join(parts)}; give this gate the same")
+        gate = await fetch(session, GateRow, parts[part])
+    if gate.baseline_run_id is None:
+        raise NotFound(f"the baseline of gate {gate_id} is a list of results, or its run was deleted")
+    run = await fetch(session, RunRow, gate.baseline_run_id)
+    change = await session.get(DeploymentChangeRow, (whole.deployment or "", whole.deployment_revision or 0))
+    return GateSide(role, run.model, {"run": run.id, "baseline_of": gate_id}, deployment=change, run=run)
 
 
 @contextmanager

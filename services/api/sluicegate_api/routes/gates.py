@@ -7,7 +7,8 @@ from sluicegate.core.gate.policy import Verdict
 from sluicegate.resources import Change, Estimate, Gate, GateCase, Page
 from sluicegate.specs.requests import GateSpec, RetrySpec
 from sluicegate.store import gates, retention
-from sluicegate.store.lifecycle import end_gate, fetch
+from sluicegate.store.lifecycle import fetch
+from sluicegate.store.parts import end_whole, refuse_part
 from sluicegate.store.tables import ACTIVE, GateRow
 from sluicegate_api import examples
 from sluicegate_api.access import Caller
@@ -97,11 +98,15 @@ async def get_gate_report(
     gate_id: GateId, backend: ReadyBackend, format: ReportFormat = "markdown", wait: Wait = 0
 ) -> Response:
     """Markdown for a pull request, or JUnit XML that is green only for an approval."""
-    gate = await get_gate(gate_id, backend, wait)
-    worse = await list_gate_cases(gate_id, GateCaseFilter(change="worse", limit=_REPORTED_CASES), backend)
+    gate, wanted = (
+        await get_gate(gate_id, backend, wait),
+        GateCaseFilter(change="worse", limit=_REPORTED_CASES),
+    )
+    gates = [gate, *[await get_gate(part.gate_id, backend) for part in gate.parts]]
+    shown = [(g, [] if g.parts else (await list_gate_cases(g.id, wanted, backend)).items) for g in gates]
     if format == "junit":
-        return Response(junit_report(gate, worse.items), media_type=XML)
-    return Response(markdown_report(gate, worse.items), media_type=MARKDOWN)
+        return Response(junit_report(*shown[0], parts=shown[1:]), media_type=XML)
+    return Response("\n".join(markdown_report(*each) for each in shown), media_type=MARKDOWN)
 
 
 @router.post("/gates/{gate_id}/cancel")
@@ -109,8 +114,9 @@ async def cancel_gate(gate_id: GateId, backend: ReadyBackend) -> Gate:
     """Stop a gate and the runs that it drives. One that has ended stays as it is."""
     async with backend.database.write() as session:
         gate = await fetch(session, GateRow, gate_id, lock=True)
+        refuse_part(gate, "cancel")
         if gate.status in ACTIVE:
-            await end_gate(session, gate, "cancelled", "cancelled on request")
+            await end_whole(session, gate, "cancelled", "cancelled on request")
     await backend.coordinator.notify(gate_id)
     return await get_gate(gate_id, backend)
 

@@ -41,6 +41,9 @@ class _PairQuery(BaseModel):
 async def gate_page(gate_id: str, request: Request, backend: ReadyBackend) -> Response:
     query = query_of(request, _CasesQuery)
     gate = await get_gate(gate_id, backend)
+    if gate.parts:
+        parts = {part.name: await get_gate(part.gate_id, backend) for part in gate.parts}
+        return render(request, "gate_parts", gate=gate, parts=parts, now=await time_at(backend.database))
     shown = "all" if query.case_id else query.change or _most_telling(gate)
     wanted = GateCaseFilter(
         change=None if shown == "all" else shown, case_id=query.case_id, cursor=query.cursor, limit=_CASES

@@ -1,16 +1,21 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from functools import partial
 from typing import Annotated
 
+from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject
 from sluicegate.resources import Gate
 from sluicegate_cli import flags
 from sluicegate_cli.after_verdict import AfterVerdict, ModelFile
 from sluicegate_cli.agent_flags import AgentFlags, set_sides
+from sluicegate_cli.candidates import exit_for_all, share_alpha, show_one_table, take_candidates
 from sluicegate_cli.commands.run import Spec
 from sluicegate_cli.exits import Exit
 from sluicegate_cli.following import Warnings, close_progress, follow_gate, mention_unfinished
 from sluicegate_cli.options import flag, with_groups
-from sluicegate_cli.policy_flags import PolicyFlags, set_policy
+from sluicegate_cli.parts import read_parts, set_policies
+from sluicegate_cli.policy_flags import PolicyFlags
 from sluicegate_cli.session import Session, connect
 from sluicegate_cli.specs import Draft
 from sluicegate_cli.terminal import err, out, print_json
@@ -26,7 +31,7 @@ def gate(
     *,
     baseline: Annotated[str | None, flag(_SIDES, "SIDE", f"What is in service: {_KINDS}.")] = None,
     candidate: Annotated[
-        str | None, flag(_SIDES, "SIDE", "What might replace it, in the same forms.")
+        list[str] | None, flag(_SIDES, "SIDE", "What might replace it, in the same forms. Repeatable.")
     ] = None,
     baseline_url: Annotated[str | None, flag(_SIDES, "URL", "--base-url for the baseline alone.")] = None,
     candidate_url: Annotated[str | None, flag(_SIDES, "URL", "--base-url for the candidate alone.")] = None,
@@ -51,7 +56,17 @@ def gate(
     """
     draft = Draft.read(spec)
     body = draft.body
-    set_sides(draft, {"baseline": (baseline, baseline_url), "candidate": (candidate, candidate_url)}, agent)
+    candidates = []
+    for listed, named in take_candidates(body, candidate):
+        sides = Draft(deepcopy(body | {"candidate": listed}), draft.folder)
+        set_sides(sides, {"baseline": (baseline, baseline_url), "candidate": (named, candidate_url)}, agent)
+        candidates.append(sides.body["candidate"])
+    body |= {role: sides.body[role] for role in ("baseline", "candidate")}
+    if len(candidates) > 1 and (after_verdict.apply or model_file.write):
+        raise InvalidInput(
+            "ships a single candidate; gate first, then use `sluicegate gates apply GATE`",
+            field="--apply" if after_verdict.apply else "--write",
+        )
     after_verdict.check(
         model_file,
         from_deployment=_has(body["baseline"], "deployment"),
@@ -59,8 +74,11 @@ def gate(
     )
     flags.lay_over(body, limits, labels, scoring.scorers())
     draft.set_cases(cases, reading, used_elsewhere=("min_cases", "seed"))
+    read_parts(draft)
     with connect() as session:
-        set_policy(draft, policy, reading, session.client)
+        set_policies(draft, policy, reading, session.client)
+        if len(candidates) > 1:
+            return _gate_each(session, body, candidates, after_verdict, dry_run=dry_run, as_json=as_json)
         estimate, warn = session.client.estimate_gate(body), Warnings()
         show_estimate(out if dry_run and not as_json else err, estimate)
         warn(estimate.warnings)
@@ -73,6 +91,41 @@ def gate(
     else:
         out.line(f"Approval is {'within' if estimate.approval_within_reach else 'out of'} reach.")
     return Exit.OK
+
+
+def _gate_each(
+    session: Session,
+    body: JsonObject,
+    candidates: Sequence[object],
+    after_verdict: AfterVerdict,
+    *,
+    dry_run: bool,
+    as_json: bool,
+) -> Exit:
+    client, warn = session.client, Warnings()
+    share_alpha(body, len(candidates))
+    estimates = [client.estimate_gate(body | {"candidate": candidate}) for candidate in candidates]
+    screen = out if dry_run and not as_json else err
+    screen.line(f"{len(candidates)} gates, which play the baseline once. Each alone:")
+    for estimate in estimates:
+        show_estimate(screen, estimate)
+        warn(estimate.warnings)
+    if dry_run:
+        if as_json:
+            print_json([estimate.model_dump(mode="json") for estimate in estimates])
+        return Exit.OK
+    mention_unfinished(session)
+    gates: list[Gate] = []
+    for candidate in candidates:
+        spec = body | {"candidate": candidate}
+        if gates and not (_has(body["baseline"], "results") or _has(body["baseline"], "run")):
+            spec["baseline"] = {"baseline_of": gates[0].id}
+        gates.append(decide(session, spec, partial(client.create_gate, spec), warn, as_json=as_json))
+        if gates[-1].status == "cancelled":
+            break
+    show_one_table(gates, as_json=as_json)
+    after_verdict.write_reports(client, gates)
+    return exit_for_all(gates)
 
 
 def decide(

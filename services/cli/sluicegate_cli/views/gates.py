@@ -4,8 +4,8 @@ from sluicegate.client import Client
 from sluicegate.core.errors import NotFound
 from sluicegate.core.gate import SignalResult
 from sluicegate.core.text.wording import count, delta, dollars, score
-from sluicegate.gate_wording import interval, outcome, savings, signal_name
-from sluicegate.resources import Episode, EpisodeCost, Gate, GateCase
+from sluicegate.gate_wording import interval, outcome, part_suffix, savings, signal_name
+from sluicegate.resources import Episode, EpisodeCost, Gate, GateCase, GatePart
 from sluicegate_cli.session import Session, command
 from sluicegate_cli.terminal import Part, out
 from sluicegate_cli.views import words
@@ -14,6 +14,7 @@ from sluicegate_cli.views.runs import common_facts, show_how_to_go_on
 GATE_HEADER = ("Gate", "Outcome", "Cases", "Errored", "Baseline", "Candidate", "Created")
 CASE_HEADER = ("Case", "Change", "Delta", "Part at step", "Baseline episode", "Candidate episode")
 
+_SIGNAL_HEADER = ("Signal", "Baseline", "Candidate", "Delta", "Bounds", "Errored", "Verdict")
 _TITLES = {"approve": "APPROVED", "block": "BLOCKED"}
 _WORST_CASES = 3
 _MOST_CHECKS = 5
@@ -45,7 +46,7 @@ def case_row(case: GateCase) -> list[Part]:
 def show_gate(session: Session, gate: Gate) -> None:
     state = outcome(gate)
     title = _TITLES.get(state, state.upper())
-    out.line((f" {title} ", f"bold reverse {words.colour(state)}"), f" gate {gate.id}")
+    out.line((f" {title} ", f"bold reverse {words.colour(state)}"), f" gate {gate.id}{part_suffix(gate)}")
     if gate.ended and not gate.verdict:
         out.prose(f"No verdict: {gate.error}")
     elif gate.reason:
@@ -54,15 +55,25 @@ def show_gate(session: Session, gate: Gate) -> None:
         out.prose(gate.advice)
     out.line()
     out.table((), [_side_row(gate, "baseline"), _side_row(gate, "candidate")])
-    if gate.cases_used:
+    if gate.cases_used and not gate.parts:
         out.line()
-        header = ("Signal", "Baseline", "Candidate", "Delta", "Bounds", "Errored", "Verdict")
-        out.table(header, (_signal_row(gate, signal) for signal in gate.signals))
+        out.table(_SIGNAL_HEADER, (_signal_row(gate, signal) for signal in gate.signals))
         _show_changes(session.client, gate)
     facts = {**_costs(gate), **common_facts(gate)}
     if any(facts.values()):
         out.line()
         out.facts(facts)
+    for part in gate.parts:
+        _show_part(session, part)
+
+
+def _show_part(session: Session, part: GatePart) -> None:
+    gate = session.client.get_gate(part.gate_id)
+    out.line()
+    out.line((f"Part {part.name}", "bold"), ": ", words.coloured(outcome(gate)), (f"  {gate.id}", "dim"))
+    if gate.cases_used:
+        out.table(_SIGNAL_HEADER, (_signal_row(gate, signal) for signal in gate.signals))
+        _show_changes(session.client, gate)
 
 
 def show_gate_page(session: Session, gate: Gate) -> None:

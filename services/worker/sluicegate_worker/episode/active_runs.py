@@ -21,8 +21,9 @@ from sluicegate.scoring_plan import judge_agents
 from sluicegate.specs.requests import RunSpec, SpendingLimits
 from sluicegate.store.database import Database, Session
 from sluicegate.store.ids import is_gate
-from sluicegate.store.lanes import RunState, gate_state, run_states
+from sluicegate.store.lanes import RunState, run_states
 from sluicegate.store.lifecycle import fetch, halt_run
+from sluicegate.store.parts import was_cancelled
 from sluicegate.store.tables import ACTIVE, GateRow, RunRow
 from sluicegate.telemetry.spans import ONE_TRACE_EPISODES
 from sluicegate_worker.episode.budget import Budget
@@ -49,7 +50,7 @@ async def _was_cancelled(session: Session, run: RunState) -> bool:
     """On request, that is. A gate that decides or fails lets the calls in flight finish, for later use."""
     if run.status != "cancelled":
         return False
-    return not run.stopped_by_gate or (await gate_state(session, run.lane_id))[0] == "cancelled"
+    return not run.stopped_by_gate or await was_cancelled(session, run.lane_id)
 
 
 class ActiveRun:
@@ -74,7 +75,7 @@ class ActiveRun:
             name for name, source in run.score_sources.items() if is_free_match(name, source)
         }
         limits = SpendingLimits(**{name: driver.spec["limits"][name] for name in SpendingLimits.model_fields})
-        self.budget = Budget(database, driver.id, limits)
+        self.budget = Budget(database, driver.spec.get("part_of", {}).get("gate_ids", [driver.id]), limits)
         self.traceparent = driver.traceparent
         self.has_own_traces = run.episode_count * (2 if driver is not run else 1) > ONE_TRACE_EPISODES
         self.slots: set[Slot] = set()

@@ -1,17 +1,21 @@
-"""A lane's limits on tokens and cost, checked against what the whole fleet has stored."""
+"""A lane's limits on tokens and cost, checked against what the whole fleet has stored.
+
+The parts of a gate are lanes that share one.
+"""
 
 import asyncio
+from collections.abc import Collection
 
 from sluicegate.specs.requests import SpendingLimits
 from sluicegate.store.database import Database
-from sluicegate.store.tallies import Tally, read_tally
+from sluicegate.store.tallies import Tally, read_tallies
 
 
 class Budget:
-    def __init__(self, database: Database, lane_id: str, limits: SpendingLimits) -> None:
+    def __init__(self, database: Database, lane_ids: Collection[str], limits: SpendingLimits) -> None:
         self.is_limited = limits.max_total_tokens is not None or limits.max_cost_usd is not None
         self._database = database
-        self._lane_id = lane_id
+        self._lane_ids = lane_ids
         self._limits = limits
         self._next_reading: asyncio.Task[Tally] | None = None
 
@@ -33,4 +37,8 @@ class Budget:
         # Whoever asks from now on may have stored something that this query doesn't see.
         self._next_reading = None
         async with self._database.read() as session:
-            return await read_tally(session, self._lane_id)
+            tallies = await read_tallies(session, self._lane_ids)
+        spent = Tally()
+        for tally in tallies.values():
+            spent.add(tally)
+        return spent
