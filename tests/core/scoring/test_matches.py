@@ -103,7 +103,7 @@ def test_contains(target, reply, right):
         ({"a": 1}, '{"a": 1, "b": 2}', False),
         ({"a": 1}, '{"outer": {"a": 1}', False),
         ({"a": "x\ny"}, '{"a": "x\ny"}', False),
-        ({"a": 1}, '{"draft",, {"a": 1}}', True),
+        ({"a": 1}, '{"draft",, {"a": 1}}', False),
         ([1, 2], "It is [1, 2].", True),
         ([1, 2], "[2, 1]", False),
         ([1, 2], "1", False),

@@ -2,20 +2,34 @@
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 from sluicegate.core.errors import InvalidInput
 
 MISSING: Final = object()
 """No value at all, which `None` can't say because null is a value."""
 
-_MAX_FALSE_STARTS = 200
-_DECODER = json.JSONDecoder()
 _FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
-_OPENING = re.compile(r'\{\s*["}]|\[')
+_OBJECT_START = re.compile(r'\{\s*+["}]')
+_ANY_START = re.compile(rf"{_OBJECT_START.pattern}|\[")
+# Whatever JSON may hold up to and including its next bracket, in any order: the parser checks the order.
+_UP_TO_BRACKET = re.compile(
+    r'(?:(?P<string>"(?:[^"\\]++|\\.)*+")|[\s,:]++|-?\d[\d.eE+-]*+|true|false|null|NaN|-?Infinity)*'
+    r"(?P<bracket>[{}\[\]])?",
+    re.DOTALL,
+)
 _PATH_PART = re.compile(r"""\.([^.\[\]*]+)|\[(-?\d{1,9})\]|\["([^"]+)"\]|\['([^']+)'\]""")
 _INDEX = re.compile(r"-?\d{1,9}")
+
+
+class Stretch(NamedTuple):
+    start: int
+    end: int
+    """Where it was closed, or else stopped being JSON."""
+    depth: int
+    closed: bool
 
 
 def as_text(value: Any) -> str:
@@ -44,24 +58,37 @@ def find_json(text: str) -> Any:
     found = whole_json(text)
     if found is not MISSING:
         return found
-    position = false_starts = 0
-    while opening := _OPENING.search(text, position):
-        try:
-            value, position = _DECODER.raw_decode(text, opening.start())
-        except json.JSONDecodeError as error:
-            # Going on from the fault keeps the earlier parts of a broken object from passing for the whole.
-            position = max(error.pos, opening.start() + 1)
-            false_starts += 1
-            if false_starts > _MAX_FALSE_STARTS:
-                return MISSING
-        except (ValueError, RecursionError):
-            return MISSING
-        else:
-            if isinstance(value, dict) or not isinstance(
-                found, dict
-            ):  # a footnote [1] doesn't displace an object
-                found = value
+    for start, end, _, closed in json_stretches(text, arrays=True):
+        value = whole_json(text[start:end]) if closed else MISSING
+        # A footnote [1] doesn't displace an object.
+        if isinstance(value, dict) or (value is not MISSING and not isinstance(found, dict)):
+            found = value
     return found
+
+
+def json_stretches(text: str, *, arrays: bool = False) -> Iterator[Stretch]:
+    """The outermost stretches that start like an object, or an array, in linear time."""
+    position = 0
+    while opening := (_ANY_START if arrays else _OBJECT_START).search(text, position):
+        stretch = _scan(text, opening.start())
+        position = stretch.end
+        yield stretch
+
+
+def _scan(text: str, start: int) -> Stretch:
+    position, depth, deepest = start, 0, 0
+    while (run := _UP_TO_BRACKET.match(text, position)) and run["bracket"]:
+        position = run.end()
+        depth += 1 if run["bracket"] in "{[" else -1
+        deepest = max(deepest, depth)
+        if depth == 0:
+            return Stretch(start, position, deepest, True)
+    assert run is not None  # the pattern also matches nothing
+    # A stray quote in prose makes a string that swallows the brace of the next, real object.
+    before_quote = (run["string"] or "")[:-1].rstrip()
+    if before_quote.endswith("{"):
+        return Stretch(start, run.start("string") + len(before_quote) - 1, deepest, False)
+    return Stretch(start, run.end(), deepest, False)
 
 
 def parse_path(path: str) -> list[str]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sluicegate.core.errors import SluicegateError
+from sluicegate.core.text.json_text import json_stretches
 from sluicegate.core.values import JsonObject, clean_json, clean_text
 
 MAX_DEPTH = 32
@@ -28,13 +29,6 @@ _THINK_TAG = re.compile(
     re.VERBOSE,
 )
 _CHANNEL_END = re.compile(r"<\|(?:end|return|call)\|>\Z")
-_OBJECT_START = re.compile(r'\{\s*+["}]')
-# Whatever JSON may hold up to and including its next bracket, in any order: the parser checks the order.
-_UP_TO_BRACKET = re.compile(
-    r'(?:(?P<string>"(?:[^"\\]++|\\.)*+")|[\s,:]++|-?\d[\d.eE+-]*+|true|false|null|NaN|-?Infinity)*'
-    r"(?P<bracket>[{}\[\]])?",
-    re.DOTALL,
-)
 _DECODER = json.JSONDecoder(strict=False)  # a raw newline in a string has only one meaning
 
 
@@ -119,7 +113,7 @@ def read_arguments(text: str) -> JsonObject:
         return {}
     if not isinstance(value, dict):
         raise UnreadableReply("The arguments must be a JSON object.")
-    if text.count("{") + text.count("[") > MAX_DEPTH and _scan(text, text.index("{"))[1] > MAX_DEPTH:
+    if text.count("{") + text.count("[") > MAX_DEPTH and next(json_stretches(text)).depth > MAX_DEPTH:
         raise UnreadableReply(f"The arguments are nested more than {MAX_DEPTH} deep.")
     arguments: JsonObject = clean_json(value)
     return arguments
@@ -142,36 +136,16 @@ def _is_attempt(candidate: _Candidate, text: str, key: str | None) -> bool:
 
 
 def _candidates(text: str) -> Iterator[_Candidate]:
-    position = 0
-    while opening := _OBJECT_START.search(text, position):
-        start = opening.start()
-        position, depth, closed = _scan(text, start)
+    for start, end, depth, closed in json_stretches(text):
         if depth > MAX_DEPTH:
-            yield _Candidate(start, position, None, f"is nested more than {MAX_DEPTH} deep")
+            yield _Candidate(start, end, None, f"is nested more than {MAX_DEPTH} deep")
         elif not closed:
-            yield _Candidate(start, position, None, "is cut off or not valid")
+            yield _Candidate(start, end, None, "is cut off or not valid")
         else:
             try:
-                yield _Candidate(start, position, clean_json(_DECODER.decode(text[start:position])))
+                yield _Candidate(start, end, clean_json(_DECODER.decode(text[start:end])))
             except ValueError as error:
-                yield _Candidate(start, position, None, f"is not valid{_cause(error)}")
-
-
-def _scan(text: str, start: int) -> tuple[int, int, bool]:
-    """Where the object at `start` ends or stops being JSON, how deep it went, and whether it was closed."""
-    position, depth, deepest = start, 0, 0
-    while (run := _UP_TO_BRACKET.match(text, position)) and run["bracket"]:
-        position = run.end()
-        depth += 1 if run["bracket"] in "{[" else -1
-        deepest = max(deepest, depth)
-        if depth == 0:
-            return position, deepest, True
-    assert run is not None  # the pattern also matches nothing
-    # A stray quote in prose makes a string that swallows the brace of the next, real object.
-    before_quote = (run["string"] or "")[:-1].rstrip()
-    if before_quote.endswith("{"):
-        return run.start("string") + len(before_quote) - 1, deepest, False
-    return run.end(), deepest, False
+                yield _Candidate(start, end, None, f"is not valid{_cause(error)}")
 
 
 def _cause(error: Exception) -> str:
