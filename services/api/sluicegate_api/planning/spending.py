@@ -40,6 +40,8 @@ async def check_spending(
         profile = profile_of(backend.registry.environment(environment["name"]))
         for option, url in profile.urls(environment["options"]).items():
             AllowedUrls(backend.settings).check(url, f"environment.options.{option}")
+        its_own = profile.agents(await asyncio.to_thread(profile.read_options, environment["options"]))
+        agents = {**agents, **{f"environment.options.{name}": agent for name, agent in its_own.items()}}
     judges = {f"scorers.{n}.agent": s.agent for n, s in enumerate(workload.scorers) if s.type == "judge"}
     for field, agent in {**agents, **judges}.items():
         await check_callable(backend, agent, field)

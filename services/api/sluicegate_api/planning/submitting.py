@@ -4,7 +4,7 @@ from asyncio import to_thread
 from collections.abc import Sequence
 
 from sluicegate.backend import Backend
-from sluicegate.envs.catalog import has_one_reply
+from sluicegate.envs.catalog import calls_per_turn, has_one_reply
 from sluicegate.resources import Estimate
 from sluicegate.scoring_plan import most_judge_calls
 from sluicegate.specs.agent import Agent
@@ -143,5 +143,6 @@ async def _unplayed(session: Session, runs: Sequence[RunRow]) -> tuple[int, int]
         tally, stored = await read_tally(session, run.id), RunSpec.model_validate(run.spec)
         missing = tally.unfinished + int(tally["cancelled"])
         turns = 1 if has_one_reply(run.environment) else stored.limits.max_turns
+        turns *= calls_per_turn(run.environment, run.spec["environment"]["options"])
         episodes, calls = episodes + missing, calls + missing * (turns + most_judge_calls(stored.scorers))
     return episodes, calls

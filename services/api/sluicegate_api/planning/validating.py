@@ -61,6 +61,8 @@ class ValidWorkload:
     options: Spec
     case_set: CaseSet | None
     """`None` stands for the environment's own cases."""
+    agents: Sequence[Agent] = ()
+    """Those that are to play it."""
 
     @property
     def environment(self) -> JsonObject:
@@ -148,7 +150,11 @@ async def _workload(
         given = profile.options_for_gate(given)
     with blamed_on(profile.environment):
         valid = ValidWorkload(
-            workload, profile, await asyncio.to_thread(profile.read_options, given), case_set
+            workload,
+            profile,
+            await asyncio.to_thread(profile.read_options, given),
+            case_set,
+            [*agents.values()],
         )
     await check_spending(backend, workload, valid.environment, agents, workload.limits.max_cost_usd)
     return valid

@@ -8,7 +8,6 @@ from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject, clean_json
 from sluicegate.registry import Registry, blamed_on
 from sluicegate.scoring_plan import most_judge_calls, plan_scoring
-from sluicegate.specs.agent import Agent
 from sluicegate.specs.requests import MAX_EPISODES
 from sluicegate.store.suites import digest_of
 from sluicegate_api.planning.validating import CaseSet, ValidWorkload
@@ -48,7 +47,7 @@ def plan_workload(registry: Registry, valid: ValidWorkload) -> Plan:
     with blamed_on(environment):
         case_set = valid.case_set or _own_cases(valid)
         environment.check_cases(options, case_set.cases)
-        for agent in (value for _, value in workload if isinstance(value, Agent)):
+        for agent in valid.agents:
             valid.profile.check_play(options, case_set.cases, agent, workload.limits.max_turns)
         warnings = [*map(str, environment.case_warnings(options, case_set.cases))]
     if (count := len(case_set.cases) * workload.repeats) > MAX_EPISODES:

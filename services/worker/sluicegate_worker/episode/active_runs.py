@@ -68,7 +68,11 @@ class ActiveRun:
         }
         if task_match := profile.task_match(self.options):
             self.matches["task"] = task_match
-        for agent in (self.spec.agent, *judge_agents(self.spec.scorers)):
+        for agent in (
+            self.spec.agent,
+            *judge_agents(self.spec.scorers),
+            *profile.agents(self.options).values(),
+        ):
             check_agent(agent, config, field="agent")
         self._outdated = outdated_scores(run.score_sources, registry)
         self.free_matches = {
