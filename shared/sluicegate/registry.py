@@ -19,11 +19,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeAlias
 
-from jsonschema import Draft202012Validator, SchemaError
-from jsonschema.validators import validator_for
-
 from sluicegate.config import Config
 from sluicegate.core.episode.environment import ActionSpec, Environment
+from sluicegate.core.episode.parameters import parameters_problem
 from sluicegate.core.episode.trajectory import Scorer
 from sluicegate.core.errors import InvalidInput, unknown_name
 from sluicegate.core.scoring.metrics import CALL_METRICS, PATH_METRICS, TRAJECTORY
@@ -101,12 +99,8 @@ def actions_problem(actions: object) -> str | None:
             return f"the action name {action.name!r} must be 1 to 64 letters, digits, _ or -"
         if names.count(action.name) > 1:
             return f"two actions are named {action.name!r}"
-        if not isinstance(action.parameters, dict) or action.parameters.get("type") != "object":
-            return f'the parameters of {action.name!r} must be a JSON Schema with "type": "object"'
-        try:
-            validator_for(action.parameters, default=Draft202012Validator).check_schema(action.parameters)
-        except SchemaError as error:
-            return f"the parameters of {action.name!r} are no JSON Schema: {error.json_path}: {error.message}"
+        if problem := parameters_problem(action.parameters):
+            return f"the parameters of {action.name!r} {problem}"
     return None
 
 

@@ -3,11 +3,10 @@
 import json
 import shlex
 import sys
-from collections.abc import Sequence
 from contextlib import closing, suppress
 
 from sluicegate.core.case import with_ids
-from sluicegate.core.episode.environment import ANSWER, ActionSpec, Environment
+from sluicegate.core.episode.environment import ANSWER, REPLY, Environment
 from sluicegate.core.errors import InvalidInput, SluicegateError, unknown_name
 from sluicegate.core.text import wording
 from sluicegate.core.values import JsonObject, Spec, clean_json
@@ -41,9 +40,11 @@ def _play(episodes: ServedEpisodes, environment: type[Environment], reset: JsonO
     out.heading("First observation")
     show_observation(seen)
     out.heading("Type an action, or Ctrl-D to stop" if environment.actions else "Type your answer")
+    if environment.actions and environment.takes_replies:
+        out.line("A line that starts with no action's name is a reply in words.")
     for spec in environment.actions:
         show_action(spec.name, spec.description, spec.parameters)
-    while (action := _ask(environment.actions)) is not None:
+    while (action := _ask(environment)) is not None:
         reply = episodes.answer("step", clean_json(action))
         total += reply["reward"]
         out.line((f"reward {reply['reward']:+g}", "bold"))
@@ -57,7 +58,7 @@ def _play(episodes: ServedEpisodes, environment: type[Environment], reset: JsonO
     out.heading(f"Task score {wording.score(score)}, total reward {wording.score(total)}.")
 
 
-def _ask(actions: Sequence[ActionSpec]) -> JsonObject | None:
+def _ask(environment: type[Environment]) -> JsonObject | None:
     if sys.stdin.isatty():
         with suppress(ImportError):
             import readline  # noqa: F401  Importing it gives `input` editing and history.
@@ -65,16 +66,19 @@ def _ask(actions: Sequence[ActionSpec]) -> JsonObject | None:
         out.line()
         try:
             if line := input("> " if sys.stdin.isatty() else "").strip():
-                return _parse(line, actions)
+                return _parse(line, environment)
         except EOFError:
             return None
         except ValueError as error:  # A slip of the hand costs no step.
             err.error(str(error))
 
 
-def _parse(line: str, actions: Sequence[ActionSpec]) -> JsonObject:
+def _parse(line: str, environment: type[Environment]) -> JsonObject:
     """`NAME VALUE… ARGUMENT=VALUE…`, or the action as JSON."""
-    if not actions:
+    actions = environment.actions
+    if environment.takes_replies and not (line[0] == "{" or line.split()[0] in (a.name for a in actions)):
+        return {"action_type": REPLY, "text": line}
+    if not actions and not environment.takes_replies:
         return {"action_type": ANSWER, "text": line}
     if line.startswith("{"):
         return dict(json.loads(line))

@@ -73,6 +73,7 @@ class Draft:
             chosen.update(options)
             name = str(environment.get("name"))
             read_file_options(name, chosen, lambda option: Path() if option in options else self.folder)
+            _name_commands(name, chosen, Path() if "mcp" in options else self.folder)
 
     def _implied_environment(self, options: JsonObject) -> str:
         from sluicegate.envs.catalog import DEFAULT, implied_environment
@@ -96,6 +97,19 @@ def read_file_options(environment: str, options: JsonObject, folder_of: Callable
             options[name] = read_document(path)
             if not isinstance(options[name], list):
                 raise InvalidInput(f"{path}: the file must hold a list of {name}")
+
+
+def _name_commands(environment: str, options: JsonObject, folder: Path) -> None:
+    """An MCP server's command is code, so the request gets a name in its place."""
+    from sluicegate.envs.catalog import BUILT_IN
+
+    if environment in BUILT_IN and isinstance(servers := options.get("mcp"), list):
+        from sluicegate_cli.local_code import named_if_code
+
+        options["mcp"] = [
+            named_if_code("mcp_servers", server, folder, field=f"environment.options.mcp.{position}")
+            for position, server in enumerate(servers)
+        ]
 
 
 def beside(folder: Path, name: str) -> Path:

@@ -17,16 +17,15 @@ from sluicegate.core.scoring.matching.matches import (
     MATCH_VERSION,
     Extraction,
     Match,
-    is_blank,
     match_answer,
     missed,
 )
 from sluicegate.core.scoring.matching.targets import check_targets, refuse_cases
 from sluicegate.core.text.json_text import MISSING, as_text
 from sluicegate.core.values import JsonObject, Message
+from sluicegate.envs.inputs import lacks_input, messages_in
 from sluicegate.envs.profile import Profile, settings_of
 
-_ROLES = ("system", "developer", "user", "assistant", "tool")
 _PASSAGE_COLUMNS = {
     *("context", "contexts", "retrieved_contexts", "retrieval_context", "passage", "passages"),
     *("paragraph", "article", "document", "documents", "story"),
@@ -72,7 +71,7 @@ class AnswerEnvironment(Environment):
     @classmethod
     def check_cases(cls, options: AnswerOptions, cases: Sequence[Case]) -> None:
         if options.template is None:
-            refuse_cases(cases, _lacks_input, "there is no input", columns=True)
+            refuse_cases(cases, lacks_input, "there is no input", columns=True)
         else:
             _check_template(options.template, cases)
         if options.match != "none":
@@ -95,11 +94,16 @@ class AnswerEnvironment(Environment):
                 f"{count:,} of {len(cases):,} cases have a {column!r} that never reaches the model. "
                 f"To send it, set `template: {template}` (--option {shlex.quote(f'template={template}')})."
             )
+        if count := sum("expected_calls" in case.params for case in cases):
+            warnings.append(
+                f"{count:,} of {len(cases):,} cases have expected_calls, which `answer` never checks. "
+                "To check them, set `environment: chat` (--environment chat)."
+            )
         return warnings
 
     def reset(self, case: Case) -> str | list[Message]:
         self._case, self._task = case, missed(case.target, "the agent gave no answer")
-        messages, template = _chat(case), self.options.template
+        messages, template = messages_in(case), self.options.template
         choices = choices_in(case.metadata) if self.options.match == "choice" else Choices()
         prompt: str | list[Message] = messages or as_text(case.input)
         if template is not None:
@@ -137,23 +141,9 @@ class AnswerProfile(Profile):
         return None if options.match == "none" else (options.match, options)
 
 
-def _chat(case: Case) -> list[Message]:
-    """The input's chat messages, or none if it is something else."""
-    items = case.input
-    if isinstance(items, dict) and items.keys() == {"messages"}:
-        items = items["messages"]
-    return items if isinstance(items, list) and all(map(_is_message, items)) else []
-
-
-def _is_message(item: object) -> bool:
-    return (
-        isinstance(item, dict) and item.get("role") in _ROLES and ("content" in item or "tool_calls" in item)
-    )
-
-
 def _as_template_sees(case: Case) -> Case:
     """In a chat, the template wraps the last message."""
-    messages = _chat(case)
+    messages = messages_in(case)
     return case.model_copy(update={"input": messages[-1].get("content")}) if messages else case
 
 
@@ -205,13 +195,9 @@ def _is_in_input(case: Case, value: Any) -> bool:
     return text in case.input if isinstance(case.input, str) else as_text([text])[2:-2] in as_text(case.input)
 
 
-def _lacks_input(case: Case) -> bool:
-    return is_blank(case.input) or case.input in ([], {}, {"messages": []})
-
-
 def _check_template(template: str, cases: Sequence[Case]) -> None:
     def ends_without_user_text(case: Case) -> bool:
-        last = _chat(case)[-1:]
+        last = messages_in(case)[-1:]
         return any(
             message["role"] != "user" or not isinstance(message.get("content"), str) for message in last
         )
@@ -224,7 +210,7 @@ def _check_template(template: str, cases: Sequence[Case]) -> None:
 
         def lacks_field(case: Case, name: str = name) -> bool:
             value = field_value(case, name)
-            return value is MISSING or (value is not None and value is case.input and _lacks_input(case))
+            return value is MISSING or (value is not None and value is case.input and lacks_input(case))
 
         problem = f"the template names {{{name}}} (write \\{{ for a plain brace), which is missing"
         refuse_cases(seen, lacks_field, problem, columns=True)

@@ -6,15 +6,17 @@ from sluicegate.core.case import Case
 from sluicegate.core.episode.environment import Environment
 from sluicegate.core.values import JsonObject
 from sluicegate.envs.answer import AnswerEnvironment, AnswerProfile
+from sluicegate.envs.chat import ChatEnvironment, ChatProfile
 from sluicegate.envs.openenv import OpenEnvEnvironment, OpenEnvProfile
 from sluicegate.envs.profile import Profile
 from sluicegate.envs.release import ReleaseEnvironment, ReleaseProfile
 
-BUILT_IN = {
+BUILT_IN: dict[str, Profile] = {
     profile.environment.name: profile
     for profile in (
         ReleaseProfile(ReleaseEnvironment),
         AnswerProfile(AnswerEnvironment),
+        ChatProfile(ChatEnvironment),
         OpenEnvProfile(OpenEnvEnvironment),  # type: ignore[type-abstract]
     )
 }

@@ -42,8 +42,8 @@ class Counts(Resource):
     """Stopped, or never begun, as the run or gate ended first."""
 
 
-class Usage(Resource):
-    """Model calls that were answered, judges' included. Null means that a call's figure is unknown."""
+class Spending(Resource):
+    """Model calls that were answered. Null means that a call's figure is unknown."""
 
     calls: int
     """How many were answered."""
@@ -57,6 +57,13 @@ class Usage(Resource):
     """Their cost in US dollars."""
     mean_latency_ms: float | None
     """The mean wait for one reply."""
+
+
+class Usage(Spending):
+    """All model calls that were answered, judges' included. Null means that a call's figure is unknown."""
+
+    simulated_user: Spending | None = None
+    """The simulated user's part of it. Null if it made no call."""
 
 
 class Submitted(Resource):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from sluicegate.core.values import JsonObject
 from sluicegate.resources import Counts, Usage
+from sluicegate.resources.common import Spending
 from sluicegate.store.tables import GateRow, RunRow
 from sluicegate.store.tallies import Tally
 from sluicegate.telemetry.spans import trace_id_of
@@ -18,15 +19,20 @@ def counts_of(tally: Tally) -> Counts:
 
 def usage_from(amounts: Mapping[str, float]) -> Usage:
     tally = Tally(amounts)
+    users = Spending(**_figures(Tally(tally.under("user:")))) if tally["user:calls"] else None
+    return Usage(**_figures(tally), simulated_user=users)
+
+
+def _figures(tally: Tally) -> JsonObject:
     known = not tally["calls_without_tokens"]
-    return Usage(
-        calls=int(tally["calls"]),
-        input_tokens=int(tally["input_tokens"]) if known else None,
-        output_tokens=int(tally["output_tokens"]) if known else None,
-        total_tokens=int(tally["input_tokens"] + tally["output_tokens"]) if known else None,
-        cost_usd=None if tally["calls_without_cost"] else round(tally["cost_usd"], 10),
-        mean_latency_ms=round(tally["latency_ms"] / tally["calls"], 1) if tally["calls"] else None,
-    )
+    return {
+        "calls": int(tally["calls"]),
+        "input_tokens": int(tally["input_tokens"]) if known else None,
+        "output_tokens": int(tally["output_tokens"]) if known else None,
+        "total_tokens": int(tally["input_tokens"] + tally["output_tokens"]) if known else None,
+        "cost_usd": None if tally["calls_without_cost"] else round(tally["cost_usd"], 10),
+        "mean_latency_ms": round(tally["latency_ms"] / tally["calls"], 1) if tally["calls"] else None,
+    }
 
 
 def submitted_fields(row: RunRow | GateRow, *, episodes: Tally, spent: Tally) -> JsonObject:

@@ -16,7 +16,7 @@ from sluicegate.core.values import JsonObject, Spec, clean_json
 from sluicegate.envs.catalog import profile_of
 from sluicegate.envs.openenv import EPISODE_LOST
 from sluicegate.registry import describe_exception
-from sluicegate_api.env_server.schemas import ANSWER_ACTION
+from sluicegate_api.env_server.schemas import served_actions
 
 log = structlog.get_logger(__name__)
 
@@ -123,7 +123,7 @@ class ServedEpisodes:
         if not math.isfinite(transition.reward):
             raise ValueError(f"the reward is {transition.reward}")
         self._steps += 1
-        self._done = bool(transition.done)
+        self._done = bool(transition.done or transition.closing)
         observation = _as_object(transition.observation)
         if error := transition.error or error:
             observation["last_action_error"] = error
@@ -151,7 +151,7 @@ class ServedEpisodes:
 
 def _play(environment: Environment, data: JsonObject) -> tuple[object, str | None]:
     """What the environment returns, and why the action did not reach its `step`."""
-    specs = environment.actions or [ANSWER_ACTION]
+    specs = served_actions(environment)
     arguments = dict(data)
     name = arguments.pop("action_type", "")
     if not any(spec.name == name and "metadata" in spec.parameters.get("properties", ()) for spec in specs):

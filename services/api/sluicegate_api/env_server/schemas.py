@@ -1,8 +1,9 @@
 """The JSON Schemas that `/schema` publishes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from sluicegate.core.episode.environment import ANSWER, ActionSpec, Environment
+from sluicegate.core.episode.environment import ANSWER, REPLY, ActionSpec, Environment
 from sluicegate.core.values import JsonObject
 from sluicegate.envs.openenv import CAN_STOP
 
@@ -14,6 +15,12 @@ ANSWER_ACTION = ActionSpec(
 """The action of an environment that declares none."""
 
 
+def served_actions(environment: Environment | type[Environment]) -> Sequence[ActionSpec]:
+    if environment.takes_replies:
+        return [*environment.actions, replace(ANSWER_ACTION, name=REPLY, description="Reply in words.")]
+    return environment.actions or [ANSWER_ACTION]
+
+
 def schemas(environment: type[Environment]) -> JsonObject:
     observation = {
         "score": {"description": "In the final observation, the episode's score from 0 to 1."},
@@ -21,7 +28,7 @@ def schemas(environment: type[Environment]) -> JsonObject:
     }
     state = {"episode_id": {"type": ["string", "null"]}, "step_count": {"type": "integer"}}
     return {
-        "action": _action_schema(environment.actions or [ANSWER_ACTION], environment.instructions),
+        "action": _action_schema(served_actions(environment), environment.instructions),
         "observation": {"type": "object", "properties": observation},
         "state": {"type": "object", "properties": state, CAN_STOP: True},
     }

@@ -3,7 +3,7 @@ from contextlib import suppress
 from sluicegate.core.errors import NotFound
 from sluicegate.core.scoring.summary import ScoreSummary
 from sluicegate.core.text import wording
-from sluicegate.resources import Counts, Gate, Run, Submitted
+from sluicegate.resources import Counts, Gate, Run, Submitted, Usage
 from sluicegate_cli.session import Session, command
 from sluicegate_cli.terminal import Part, out
 from sluicegate_cli.views import words
@@ -31,6 +31,7 @@ def show_run(session: Session, run: Run) -> None:
     if run.error:
         out.prose(run.error)
     out.line()
+    users = run.usage.simulated_user
     facts = {
         "Agent": words.agent_name(run.model, run.spec.get("agent")),
         "Environment": run.environment,
@@ -38,6 +39,7 @@ def show_run(session: Session, run: Run) -> None:
         "Episodes": episode_counts(run.counts),
         "Stop reasons": words.tally(run.stop_reasons),
         "Used": words.spending(run.usage),
+        "Simulated user": f"{words.spending(Usage(**dict(users)))} of that" if users else None,
         "Gate": run.gate_id,
         "Rescores": run.source_run_id,
         **common_facts(run),

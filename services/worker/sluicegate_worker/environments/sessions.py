@@ -5,10 +5,13 @@ from typing import Any
 from sluicegate.config import Config
 from sluicegate.core.episode.trajectory import Score, Trajectory
 from sluicegate.core.errors import InvalidInput, Unusable, unknown_name
+from sluicegate.definitions import Definitions
 from sluicegate.envs.catalog import profile_of
 from sluicegate.registry import Registry
 from sluicegate.settings import Settings
 from sluicegate.specs.scorers import PythonScorerSpec
+from sluicegate_worker.environments.chat.mcp_servers import McpServers
+from sluicegate_worker.environments.chat.session import ChatSession
 from sluicegate_worker.environments.in_process import InProcessSession
 from sluicegate_worker.environments.openenv import OpenEnvClient
 from sluicegate_worker.environments.plugins.launcher import Launcher
@@ -24,6 +27,7 @@ class Sessions:
     def __init__(self, settings: Settings, config: Config, registry: Registry) -> None:
         self._registry = registry
         self._openenv = OpenEnvClient(settings)
+        self._mcp = McpServers(Definitions(settings, config), settings.step_timeout_seconds)
         self._launcher = Launcher(config.plugins, settings.step_timeout_seconds)
         self._processes = ProcessLimit()
         self._scorers = PluginScorers(self._launcher)
@@ -36,7 +40,10 @@ class Sessions:
             raise Unusable(f"this worker has an {error.message}") from None
         profile = profile_of(cls)
         match profile.session:
-            case "in_process" | "conversation":
+            case "conversation":
+                assert episode is not None
+                return ChatSession(options, self._mcp, episode)
+            case "in_process":
                 return InProcessSession(profile, options)
             case "plugin":
                 return PluginSession(self._launcher, self._processes, cls, options, waiter)
@@ -51,6 +58,7 @@ class Sessions:
 
     async def close(self) -> None:
         try:
+            await self._mcp.close()
             await self._openenv.close()
         finally:
             await self._launcher.close()

@@ -29,8 +29,8 @@ log = structlog.get_logger()
 class ProcessLimit:
     """Bounds the environments' processes. An episode that waits for one gives up its worker slot."""
 
-    def __init__(self) -> None:
-        self._free = MAX_ENVIRONMENTS
+    def __init__(self, most: int | None = None) -> None:
+        self._free = most or MAX_ENVIRONMENTS
 
     async def take(self, waiter: Waiter) -> None:
         while not self._free:

@@ -1,0 +1,1 @@
+"""What the `chat` environment needs from outside: MCP servers and a simulated user."""
