@@ -104,7 +104,9 @@ def test_the_example_plugins(api, fake_models):
             low, high = (middle + 1, high) if hint == "higher" else (low, middle - 1)
         return uses(("guess", {"number": (low + high) // 2}))
 
-    assert {"guess", "release", "answer", "openenv"} == {one["name"] for one in api.items("/environments")}
+    assert {"guess", "release", "answer", "chat", "openenv"} == {
+        one["name"] for one in api.items("/environments")
+    }
     scorer = {"type": "python", "name": "few_steps", "options": {"within": 1}}
     cases = [{"target": 50}, {"target": 25}]
     run = api.run(agent=fake_models.agent(bisect), environment="guess", cases=cases, scorers=[scorer])

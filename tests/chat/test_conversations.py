@@ -101,7 +101,7 @@ def test_the_simulated_user_and_servers_pass_the_apis_checks(api, models):
     assert post(mcp=[elsewhere])["field"] == "environment.options.mcp.0.url"
     assert "is code" in post(mcp=[{"command": ["true"]}])["detail"]
     assert "environment.options.user.agent.price" in post(limits={"max_cost_usd": 1})["detail"]
-    assert post("/runs?dry_run=true", {"max_turns": 4})["max_calls"] == 8
+    assert post("/runs/estimate", {"max_turns": 4})["max_calls"] == 8
 
 
 def test_a_gate_groups_regressions_and_refuses_sides_with_other_tools(api, models):
