@@ -16,7 +16,7 @@ from sluicegate.config import Config
 from sluicegate.core.errors import InvalidInput, unknown_name
 from sluicegate.core.values import Spec
 from sluicegate.settings import Settings
-from sluicegate.specs.app import App, CodeApp
+from sluicegate.specs.app import App, CodeApp, UrlApp
 from sluicegate.specs.mcp import McpServer
 
 Section = Literal["apps", "mcp_servers"]
@@ -34,7 +34,9 @@ class Definitions:
         is_shared = settings.database_url or settings.redis_url
         self._data_dir = None if is_shared else settings.data_dir.expanduser().absolute()
 
-    def app(self, name: str, *, field: str | None = None) -> App:
+    def app(self, name: str | UrlApp, *, field: str | None = None) -> App:
+        if isinstance(name, UrlApp):
+            return name
         apps = self._config.apps
         return self._written("apps", name, CodeApp, apps) or _configured("app", name, apps, field)
 

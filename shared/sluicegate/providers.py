@@ -11,6 +11,7 @@ from typing import Any
 from sluicegate.config import Config
 from sluicegate.core.errors import InvalidInput, unknown_name
 from sluicegate.specs.agent import Agent, Price
+from sluicegate.specs.app import UrlApp
 from sluicegate.specs.model_access import check_litellm_name
 
 _SCRIPTED = "scripted/"
@@ -65,6 +66,12 @@ def scripted_name(agent: Agent) -> str | None:
     return None
 
 
+def calls_model(agent: Agent, config: Config) -> bool:
+    """Whether sluicegate makes the agent's model calls. An app at a URL is only told the model's name."""
+    app = config.apps.get(agent.app) if isinstance(agent.app, str) else agent.app
+    return bool(agent.model) and not isinstance(app, UrlApp)
+
+
 def target_of(agent: Agent, config: Config) -> Target:
     source = agent if agent.endpoint is None else config.endpoints[agent.endpoint]
     through_litellm = source.base_url is None or source.via is not None
@@ -73,6 +80,8 @@ def target_of(agent: Agent, config: Config) -> Target:
 
 def check_agent(agent: Agent, config: Config, *, field: str) -> None:
     """Raise `InvalidInput` for whatever can be known to be wrong without litellm or a call."""
+    if not calls_model(agent, config):
+        return
     if (name := scripted_name(agent)) is not None:
         from sluicegate.envs.release.scripted import SCRIPTED_AGENTS
 
@@ -109,7 +118,7 @@ def needs_provider_check(agent: Agent, config: Config) -> bool:
     prefix, slash, _ = agent.model.partition("/")
     if scripted_name(agent) is not None or (slash and prefix in BASE_URL_PROVIDERS):
         return False
-    return target_of(agent, config).through_litellm
+    return calls_model(agent, config) and target_of(agent, config).through_litellm
 
 
 def check_provider(agent: Agent, *, field: str) -> None:
@@ -143,7 +152,8 @@ def has_price(agent: Agent, config: Config) -> bool:
     """Whether the cost of a checked agent's calls can be known. May import litellm, which takes seconds."""
     if scripted_name(agent) is not None or stated_price(agent, config) is not None:
         return True
-    return target_of(agent, config).through_litellm and listed_price(agent.model) is not None
+    listed = calls_model(agent, config) and target_of(agent, config).through_litellm
+    return listed and listed_price(agent.model) is not None
 
 
 def stated_price(agent: Agent, config: Config) -> Price | None:

@@ -28,6 +28,7 @@ from sluicegate.specs.scorers import JudgeSpec, MatchSpec, PathSpec, PythonScore
 
 _RESERVED = {"task", "check", TRAJECTORY, *CALL_METRICS, *PATH_METRICS}
 _GATEABLE_METRICS = {"valid_actions", "error_recovery", "distinct_results"}
+_HIDDEN_CALLS = "the app's tool calls can't be seen; give it a model to call, or set its `tool_calls`"
 
 
 class ScoreSource(BaseModel):
@@ -46,17 +47,29 @@ def plan_scoring(
     options: Spec,
     cases: Sequence[Case],
     installed: Mapping[str, type[Scorer]],
+    agents: Sequence[Agent] = (),
 ) -> dict[str, ScoreSource]:
     """Every score that the run will produce, apart from the environment's `check.*`."""
     profile = profile_of(environment)
-    known = profile.action_names(options, cases)
-    plan = _free_scores(environment, options, cases, known)
+    apps = [agent for agent in agents if agent.app is not None]
+    hidden = not all(app.shows_calls for app in apps)
+    if (
+        hidden
+        and environment.takes_replies
+        and any(c.params.get("expected_calls") is not None for c in cases)
+    ):
+        raise InvalidInput(f"they have expected_calls, but {_HIDDEN_CALLS}", field="cases")
+    has_calls = not hidden and (profile.has_actions or 0 < len(apps) == len(agents))
+    known = () if apps else profile.action_names(options, cases)  # An app has tools of its own.
+    plan = _free_scores(environment, options, cases, known, has_calls=has_calls)
     for position, spec in enumerate(scorers):
         field = f"scorers.{position}"
         if spec.name in _RESERVED or spec.name.startswith("check."):
             raise InvalidInput(f"{spec.name!r} is reserved for a built-in score", field=f"{field}.name")
         if isinstance(spec, PathSpec):
-            if not profile.has_actions:
+            if hidden:
+                raise InvalidInput(_HIDDEN_CALLS, field=field)
+            if not has_calls:
                 raise InvalidInput(f"the {environment.name} environment has no actions to check", field=field)
             _check_path(spec, field, known, cases)
         source = _source(spec, field, cases, installed)
@@ -94,14 +107,19 @@ def _metric(name: str, **settings: object) -> ScoreSource:
 
 
 def _free_scores(
-    environment: type[Environment], options: Spec, cases: Sequence[Case], known: Collection[str]
+    environment: type[Environment],
+    options: Spec,
+    cases: Sequence[Case],
+    known: Collection[str],
+    *,
+    has_calls: bool,
 ) -> dict[str, ScoreSource]:
     plan, profile = {}, profile_of(environment)
     if (settings := profile.task_settings(options, cases)) is not None:
         plan["task"] = ScoreSource(
             scorer=environment.name, version=environment.version, settings=settings, gateable=True
         )
-    if profile.has_actions:
+    if has_calls:
         path_metrics = PATH_METRICS if _check_listed(cases, REFERENCE_PATH, known) else ()
         plan |= {name: _metric(name) for name in (TRAJECTORY, *CALL_METRICS, *path_metrics)}
     return plan

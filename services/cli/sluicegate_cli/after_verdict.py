@@ -15,6 +15,7 @@ from sluicegate_cli.options import flag
 from sluicegate_cli.saving import check_writable, save
 from sluicegate_cli.session import Session
 from sluicegate_cli.terminal import Screen, err, out, print_json
+from sluicegate_cli.views.deployments import name_of
 from sluicegate_cli.views.gates import show_gate, show_gate_page
 
 _SHIPPING = "Shipping"
@@ -47,9 +48,12 @@ class ModelFile:
         if exit_for_gate(gate) is not Exit.OK or gate.candidate_agent is None:
             screen.line(f"{self.write} is unchanged.")
             return
+        if "model" not in gate.candidate_agent:
+            raise SluicegateError(f"{self.write} is unchanged: the candidate is an app that names no model")
         change = yaml_key.write_key(self.write, gate.candidate_agent["model"], key=self._key)
         self._tell(change, screen)
-        if change.previous not in (None, change.new, gate.baseline_name):
+        in_an_app = gate.baseline_name.startswith(f"{change.previous} in ")
+        if change.previous not in (None, change.new, gate.baseline_name) and not in_an_app:
             err.warning(
                 f"The file named {change.previous}, but this gate's baseline was {gate.baseline_name}."
             )
@@ -75,7 +79,9 @@ class AfterVerdict:
         flag(_SHIPPING, None, "If approved, move the baseline's deployment to the candidate.", "--apply"),
     ] = False
 
-    def check(self, file: ModelFile, *, from_deployment: bool, names_an_agent: bool) -> None:
+    def check(
+        self, file: ModelFile, *, from_deployment: bool, names_an_agent: bool, is_bare_app: bool = False
+    ) -> None:
         """Before anything is spent."""
         for path in filter(None, (self.markdown, self.junit)):
             check_writable(path)
@@ -84,6 +90,8 @@ class AfterVerdict:
             raise InvalidInput(f"needs a deployment as the baseline; {advice}", field="--apply")
         if (self.apply or file.write) and not names_an_agent:
             raise InvalidInput("the candidate is a list of results, which names no model to ship")
+        if file.write and is_bare_app:
+            raise InvalidInput("the candidate is an app that names no model to write", field="--write")
         file.check()
 
     def write_reports(self, client: Client, gates: Sequence[Gate]) -> None:
@@ -123,5 +131,5 @@ def _joined(junit_reports: Sequence[str]) -> bytes:
 def apply_gate(client: Client, gate: Gate, screen: Screen) -> Applied:
     applied = client.apply_gate(gate.id)
     verb = "is now" if applied.outcome == "deployed" else "stays"
-    screen.line(f"Deployment {applied.deployment.name} {verb} {applied.deployment.agent['model']}.")
+    screen.line(f"Deployment {applied.deployment.name} {verb} {name_of(applied.deployment.agent)}.")
     return applied

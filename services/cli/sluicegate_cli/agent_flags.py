@@ -9,6 +9,7 @@ from sluicegate.core.errors import InvalidInput, unknown_name
 from sluicegate.core.values import JsonObject
 from sluicegate.specs.requests import GateSpec, RunSpec, Workload
 from sluicegate_cli.flags import AGENT, section
+from sluicegate_cli.local_code import named_if_code
 from sluicegate_cli.options import flag, flag_name, given, json_pairs
 from sluicegate_cli.specs import Draft, beside
 
@@ -21,6 +22,14 @@ _NOT_AGENTS = {"run", "deployment", "results", "baseline_of"}
 
 @dataclass(frozen=True, slots=True)
 class AgentFlags:
+    app: Annotated[
+        str | None,
+        flag(
+            AGENT,
+            "APP",
+            "Your own program around the model: `bot.py:answer`, a URL, or a name in the config.",
+        ),
+    ] = None
     base_url: Annotated[
         str | None, flag(AGENT, "URL", "An OpenAI-compatible server, such as `http://localhost:8080/v1`.")
     ] = None
@@ -46,33 +55,56 @@ class AgentFlags:
         agent = {name: value for name, value in agent.items() if name not in replaced}
         if changes.pop("param", None):
             section(agent, "params", under=f"{field}.").update(json_pairs(self.param, "--param"))
+        if changes.pop("app", None):
+            changes["app"] = _named_app(self.app, Path(), "--app")
         return agent | changes
 
 
 def set_agent(draft: Draft, model: str | None, flags: AgentFlags) -> None:
     agent = _with_model(draft.body.get("agent"), model)
-    if agent is None:
-        raise _missing(draft, "agent", "--model", RunSpec)
-    draft.body["agent"] = flags.over(agent, "agent") if isinstance(agent, dict) else agent
+    if agent is None and flags.app is None:
+        raise _missing(draft, "agent", "--model or --app", RunSpec)
+    if isinstance(agent := {} if agent is None else agent, dict):
+        agent = _with_code_named(flags.over(agent, "agent"), draft.folder, "agent")
+    draft.body["agent"] = agent
 
 
 def set_sides(draft: Draft, sides: dict[str, tuple[str | None, str | None]], flags: AgentFlags) -> None:
     """From each role's flags: what the side is, and its own base URL."""
     for role, (named, url) in sides.items():
         side = draft.body[role] = _side(draft, role, named)
-        if is_agent(side):
-            draft.body[role] = (replace(flags, base_url=url, endpoint=None) if url else flags).over(
-                side, role
-            )
+        if _is_model(side):
+            own = replace(flags, base_url=url, endpoint=None) if url else flags
+            names_its_app = named is not None and named.startswith("app:")
+            side = (replace(own, app=None) if names_its_app else own).over(side, role)
         elif url:
             raise InvalidInput(f"applies to a model, but the {role} isn't one", field=f"--{role}-url")
-    if flags.given() and not any(is_agent(draft.body[role]) for role in sides):
+        draft.body[role] = _with_code_named(side, draft.folder, role) if is_agent(side) else side
+    if flags.given() and not any(_is_model(draft.body[role]) for role in sides):
         unused = flag_name(next(iter(flags.given())))
         raise InvalidInput("applies to a model, but neither side is one", field=unused)
 
 
 def is_agent(side: object) -> bool:
     return isinstance(side, dict) and not side.keys() & _NOT_AGENTS
+
+
+def _is_model(side: Any) -> bool:
+    return is_agent(side) and ("model" in side or "app" not in side)
+
+
+def _with_code_named(agent: JsonObject, folder: Path, field: str) -> JsonObject:
+    return agent | {"app": _named_app(agent["app"], folder, f"{field}.app")} if "app" in agent else agent
+
+
+def _named_app(app: object, folder: Path, field: str) -> object:
+    if (
+        isinstance(app, str)
+        and not app.startswith(("http://", "https://"))
+        and (":" in app or app.endswith(".py"))
+    ):
+        app = {"python": app}
+    return named_if_code("apps", app, folder, field=field)
 
 
 def _missing(draft: Draft, field: str, flag: str, kind: type[Workload]) -> InvalidInput:
@@ -88,7 +120,11 @@ def _side(draft: Draft, role: str, named: str | None) -> Any:
         side = _parse_side(side)
     if named is not None:
         flagged, folder = _parse_side(named), Path()
-        side = _with_model(side, named) if is_agent(side) and is_agent(flagged) else flagged
+        if "app" in flagged:
+            kept: Any = side if is_agent(side) else {}
+            side = kept | {"app": _named_app(flagged["app"], folder, f"--{role}")}
+        else:
+            side = _with_model(side, named) if is_agent(side) and is_agent(flagged) else flagged
     if side is None:
         raise _missing(draft, role, f"--{role}", GateSpec)
     if isinstance(side, dict) and isinstance(side.get("results"), str):
@@ -103,7 +139,7 @@ def _side(draft: Draft, role: str, named: str | None) -> Any:
 
 def _parse_side(text: str) -> JsonObject:
     kind, colon, name = text.partition(":")
-    if colon and kind in _NOT_AGENTS:
+    if colon and kind in (*_NOT_AGENTS, "app"):
         return {kind: name}
     if _RUN_ID.fullmatch(text):
         return {"run": text}

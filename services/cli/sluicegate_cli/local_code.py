@@ -31,8 +31,7 @@ def named_if_code(section: Section, given: object, relative_to: Path, *, field: 
             f"define it under `{section}:` in the operator's config, and give its name",
             field=field,
         )
-    words = definition.command or [given["python"]]
+    label = " ".join(PurePath(word).name for word in (definition.command or ())[:2])
+    label = label or "/".join(PurePath(given["python"]).parts[-2:])
     with folder.in_use():
-        return write_definition(
-            folder.path, section, " ".join(PurePath(w).name for w in words[:2]), definition
-        )
+        return write_definition(folder.path, section, label, definition)

@@ -13,6 +13,7 @@ from sluicegate.core.errors import Unavailable
 from sluicegate.store.schema import REVISION, stored_revision
 from sluicegate.store.writer import GroupWriter
 from sluicegate.telemetry.metrics import IN_FLIGHT
+from sluicegate_worker.agents.apps.driver import AppDriver
 from sluicegate_worker.agents.kinds import DRIVERS
 from sluicegate_worker.environments.sessions import Sessions
 from sluicegate_worker.episode.active_runs import ActiveRuns
@@ -35,7 +36,7 @@ class WorkerService:
         self._coordinator = backend.coordinator
         self._parts = WorkerParts(
             database,
-            GroupWriter(database, lambda: len(self._worker.slots)),
+            GroupWriter(database, self._possible_writers),
             ActiveRuns(database, queue, registry, config),
             Models(settings, config, queue.redis),
             Sessions(settings, config, registry),
@@ -77,6 +78,11 @@ class WorkerService:
                 await driver.close()
             await self._parts.sessions.close()
             await self._parts.models.close()
+
+    def _possible_writers(self) -> int:
+        """A commit mustn't wait for episodes that are themselves waiting for an app's process."""
+        apps = self._parts.drivers["app"]
+        return len(self._worker.slots) - (apps.queued if isinstance(apps, AppDriver) else 0)
 
     async def _wait_for_schema(self) -> bool:
         while not self._stopping.is_set():

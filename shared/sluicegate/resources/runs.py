@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Any, Literal
 
+from pydantic import Field
+
 from sluicegate.core.scoring.summary import ScoreSummary
 from sluicegate.core.values import JsonObject, Message
 from sluicegate.resources.common import Resource, Submitted, Usage
@@ -14,7 +16,7 @@ class Run(Submitted):
     """One agent playing a set of cases, with its scores."""
 
     model: str
-    """The agent's model."""
+    """The agent's model. For an app, `MODEL in APP`, or `app:APP` if it keeps its own."""
     environment: str
     """The name of the environment that it plays."""
     scores: dict[str, ScoreSummary]
@@ -111,6 +113,36 @@ class Judgement(ModelCall):
     """The name of the scorer that asked."""
 
 
+class AppCall(ModelCall):
+    """One reply of the model to an app, with what it cost."""
+
+    turn: int
+    """The app's turn in which it was asked for, as an index into `app_turns`, which may lack the last."""
+    sent: list[Message]
+    """The request's messages, without those that an earlier call of the episode has sent or received."""
+    tools: list[JsonObject] | None
+    """The tools that the app offered. Null if there were none, or an earlier call has the same."""
+
+
+class AppTurn(Resource):
+    """What an app was asked in one turn, and what it did."""
+
+    input: Any
+    """The user's last message."""
+    conversation_id: str
+    """The id that the app was given."""
+    reply: Any
+    """All that it returned, as text or JSON data."""
+    tool_calls: int
+    """How many of this turn's `steps`, from the first on, are the app's own tool calls."""
+    latency_ms: float
+    """Its own time, without the queueing and retries of its model calls."""
+    error: str | None
+    """Why it failed, if it did."""
+    output: str | None
+    """The last that it printed, if it failed."""
+
+
 class Transcript(Resource):
     """What was said and done in one play of an episode."""
 
@@ -124,6 +156,10 @@ class Transcript(Resource):
     """The agent's replies, in order."""
     judgements: list[Judgement]
     """The judges' replies."""
+    app_turns: list[AppTurn] = Field(default_factory=list)
+    """If an app played: one for each of `turns`."""
+    app_calls: list[AppCall] = Field(default_factory=list)
+    """The app's calls to the model that replaced its own, in order."""
     tools: list[JsonObject] | None = None
     """Those that the model was offered, where a server described them. `/environments` has the others."""
 

@@ -1,11 +1,18 @@
-"""An agent: a model with its prompt and settings."""
+"""An agent: a model with its prompt and settings, or an app."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
-from sluicegate.core.values import Name, Spec
+from sluicegate.core.values import JsonObject, Name, Spec
+from sluicegate.specs.app import AppIdentity, RequestedApp, UrlApp
 from sluicegate.specs.model_access import BaseUrl, Params, VariableName, check_litellm_name
+
+MODEL_SETTINGS = ("base_url", "endpoint", "api_key_env", "via", "params")
+"""They take effect only where sluicegate calls the model."""
+
+_DIGEST = re.compile(r"\.[0-9a-f]{12}$")
 
 
 class Price(Spec):
@@ -25,8 +32,11 @@ class Agent(Spec):
 
     model_config = ConfigDict(hide_input_in_errors=True)
 
-    model: str = Field(min_length=1, max_length=300)
-    """Any litellm name or `scripted/…`; with `base_url` or `endpoint` it is sent as typed."""
+    app: RequestedApp | None = None
+    """A program of your own that plays: an HTTP endpoint, or a name under `apps` in the operator's config."""
+    model: str = Field(default="", max_length=300, validate_default=True)
+    """Any litellm name or `scripted/…`; with `base_url` or `endpoint` it is sent as typed. Required, except
+    beside an `app`, whose own model it replaces."""
     base_url: BaseUrl | None = None
     """An OpenAI-compatible server, called directly."""
     endpoint: Name | None = None
@@ -45,28 +55,64 @@ class Agent(Spec):
     """Whether a request for JSON carries its schema as `response_format`."""
     price: Price | None = None
     """For models whose price litellm doesn't know."""
+    app_identity: AppIdentity | None = None
+    """Filled in when the agent is stored. An app that differs from it is refused."""
 
     @property
     def kind(self) -> str:
         """Which of a worker's drivers plays it."""
-        return "model"
+        return "model" if self.app is None else "app"
 
     @property
     def name(self) -> str:
         """What runs, gates and reports call it."""
-        return self.model
+        return agent_name(self.model, {"url": self.app.url} if isinstance(self.app, UrlApp) else self.app)
+
+    @property
+    def shows_calls(self) -> bool:
+        """Whether its tool calls can be seen. For an app, that is known once it has its identity."""
+        known = self.app_identity
+        return known is None or known.lists_tool_calls or (known.runs_on_worker and bool(self.model))
+
+    @field_validator("model")
+    @classmethod
+    def _is_named(cls, model: str, info: ValidationInfo) -> str:
+        if not model and info.data.get("app", "invalid") is None:
+            raise ValueError("is required")
+        return model
+
+    @model_validator(mode="after")
+    def _app_ignores_nothing(self) -> Self:
+        """Two sides that differ only in a setting without effect would be approved as equals."""
+        if self.app is None:
+            if self.app_identity is not None:
+                raise ValueError("app_identity needs an app")
+        elif self.system_prompt is not None or self.actions != "tools" or not self.json_schema:
+            raise ValueError(
+                "an app writes its own prompts; leave out system_prompt, actions and json_schema"
+            )
+        elif not self.model and (unused := [name for name in MODEL_SETTINGS if getattr(self, name)]):
+            raise ValueError(f"{unused[0]} has no effect on an app without a model")
+        return self
 
     @model_validator(mode="after")
     def _check_route(self) -> Self:
-        if not self.model.isprintable() or not self.model.strip():
+        if not self.model.isprintable() or self.model.isspace():
             raise ValueError("model must be printable text")
         if self.endpoint is not None:
             for name in ("base_url", "api_key_env", "via"):
                 if getattr(self, name) is not None:
                     raise ValueError(f"{name} can't be set with endpoint, which brings its own")
-        elif self.base_url is None or self.via is not None:
+        elif self.app is None and (self.base_url is None or self.via is not None):
             check_litellm_name(self.model)
         return self
+
+
+def agent_name(model: str, app: str | JsonObject | None) -> str:
+    if app is None:
+        return model
+    label = _DIGEST.sub("", app) if isinstance(app, str) else app["url"][:200]
+    return f"{model} in {label}" if model else f"app:{label}"
 
 
 def _model_as_agent(value: object) -> object:

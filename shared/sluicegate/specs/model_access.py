@@ -20,15 +20,17 @@ _LITELLM_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:@/+,=-]*")
 # Some providers take a URL as the model, put the model in a path, or put an ARN's region in a host name.
 _ADDRESS_IN_NAME = re.compile(r"//|\.\.|https?:|arn:(?![a-z-]+:[a-z-]+:[a-z0-9-]*:\d*:)", re.IGNORECASE)
 
+_SECRET_NAME = re.compile(
+    r"(?!prompt_cache_key$)(.*_)?(apikey|key|secret|password|auth|authorization|credential|cookie|header)s?"
+    r"|((.*_)?(access|ad|api|auth|bearer|hf|id|refresh|session)_)?token"
+)
+
 _REFUSED_PARAMS = {
     "is set by sluicegate": re.compile(
         r"models?|messages|contents|prompt|tools|functions|function_call|stream|stream_options|n|candidate_count"
     ),
     "is not needed: write its settings directly in params": re.compile(r"extra_body"),
-    "can't be set here: name the key with api_key_env, or use an endpoint": re.compile(
-        r"(?!prompt_cache_key$)(.*_)?(apikey|key|secret|password|auth|authorization|credential|cookie|header)s?"
-        r"|((.*_)?(access|ad|api|auth|bearer|hf|id|refresh|session)_)?token"
-    ),
+    "can't be set here: name the key with api_key_env, or use an endpoint": _SECRET_NAME,
     "can't be set here: use base_url or an endpoint": re.compile(
         r"(.*_)?(url|uri|api_base|endpoint|host|proxy|extra_query)s?"
     ),
@@ -43,6 +45,14 @@ _REFUSED_PARAMS = {
 def check_litellm_name(model: str) -> None:
     if not _LITELLM_NAME.fullmatch(model) or _ADDRESS_IN_NAME.search(model):
         raise ValueError("model must be a name such as openai/gpt-4o; a server's address goes in base_url")
+
+
+def names_a_secret(name: str) -> bool:
+    return _SECRET_NAME.fullmatch(_snake_case(name)) is not None
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[-. ]", "_", name.strip()).lower()
 
 
 def _check_base_url(url: str) -> str:
@@ -81,7 +91,7 @@ def _check_param(value: object, path: tuple[str, ...]) -> None:
 
 
 def _check_param_name(name: str, path: tuple[str, ...]) -> None:
-    snake_case = re.sub(r"(?<=[a-z])(?=[A-Z])|[-. ]", "_", name.strip()).lower()
+    snake_case = _snake_case(name)
     for problem, pattern in _REFUSED_PARAMS.items():
         if pattern.fullmatch(snake_case):
             raise ValueError(f"{_dotted((*path, name))} {problem}")

@@ -135,8 +135,26 @@ def _transcript(play: Play) -> Transcript:
         steps=[_step(step, n, bare) for n, turn in enumerate(play.replies) for step in turn.full_steps()],
         turns=[_call(turn) for turn in play.replies],
         judgements=[_call(turn) | {"scorer": turn.detail("scorer")} for turn in play.turns_of("judge")],
+        app_turns=_app_turns(play),
+        app_calls=[_app_call(turn) for turn in play.app_calls],
         tools=play.opening.detail("tools"),
     )
+
+
+def _app_turns(play: Play) -> list[Any]:
+    shown, before = [], play.opening
+    for turn, reply in zip(play.replies, play.app_replies, strict=False):
+        app = turn.detail("app")
+        asked = next((m.get("content") for m in reversed(before.messages) if m.get("role") == "user"), None)
+        shown.append(
+            app | {"input": asked, "reply": reply, "tool_calls": len(turn.detail("own_steps") or ())}
+        )
+        before = turn
+    return shown
+
+
+def _app_call(turn: Turn) -> Any:
+    return _call(turn) | {name: turn.detail(name) for name in ("turn", "sent", "tools")}
 
 
 def _step(step: Step, turn: int, bare: bool) -> EpisodeStep:

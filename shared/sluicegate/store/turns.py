@@ -2,9 +2,11 @@
 
 The kinds of turn are `opening` (the first messages; a second one means that play started over), `reply`
 (the agent's message, then one result message for each step), `steps` (those results, if the reply was stored
-before them), `outcome` (play ended), and the name of any other role, for a reply of that role.
+before them), `outcome` (play ended), `app_call` (a model's reply to an app, which comes before
+the app's own `reply`), and the name of any other role, for a reply of that role.
 """
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,9 +15,10 @@ from typing import Any, Literal, get_args
 import orjson
 from sqlalchemy import select
 
-from sluicegate.core.episode.environment import Action
+from sluicegate.core.episode.environment import ANSWER, REPLY, Action
 from sluicegate.core.episode.trajectory import Step
 from sluicegate.core.values import JsonObject, Message
+from sluicegate.store.app_usage import APP_LATENCY, SWAPPED_CALLS, SWAPPED_TURNS
 from sluicegate.store.database import Session, among
 from sluicegate.store.tables import TurnRow, table_of
 from sluicegate.store.tallies import Tally
@@ -27,7 +30,7 @@ ROLES = get_args(Role)
 
 @dataclass(slots=True)
 class Turn:
-    kind: Literal["opening", "reply", "steps", "outcome"] | Role
+    kind: Literal["opening", "reply", "steps", "outcome", "app_call"] | Role
     messages: list[Message]
     steps: list[JsonObject] | None = None
     """Null in a reply that was paid for, but that the environment has yet to carry out."""
@@ -45,6 +48,10 @@ class Turn:
 
     def count_in(self, usage: Tally) -> None:
         """Add what its call cost, if it was one."""
+        if self.kind == "app_call":
+            usage.add({SWAPPED_CALLS: 1})
+        elif app := self.detail("app"):
+            usage.add({APP_LATENCY: app["latency_ms"]} | ({SWAPPED_TURNS: 1} if app["swapped"] else {}))
         if self.latency_ms is None:
             return
         spent = {
@@ -69,7 +76,8 @@ class Turn:
             else:
                 content = next(results)["content"]
                 seen = content if step.get("as_text") else orjson.loads(content)
-            action = Action(step["name"], step["arguments"])
+            arguments = {"text": self.messages[0]["content"]} if step.get("in_message") else step["arguments"]
+            action = Action(step["name"], arguments)
             yield Step(action, seen, step["reward"], step["done"], step.get("error"))
 
 
@@ -84,6 +92,19 @@ def stored_step(step: Step) -> JsonObject:
     return stored if step.error is None else stored | {"error": step.error}
 
 
+def without_copy(step: JsonObject, reply: Message) -> JsonObject:
+    """A step that only repeats its reply's text keeps a digest of it, which is enough to compare steps."""
+    return _with_digest(step) if step["arguments"] == {"text": reply.get("content")} else step
+
+
+def _with_digest(step: JsonObject) -> JsonObject:
+    text = step["arguments"].get("text")
+    if step["name"] not in (ANSWER, REPLY) or len(step["arguments"]) > 1 or not isinstance(text, str):
+        return step
+    digest = hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
+    return step | {"arguments": {"digest": digest}, "in_message": True}
+
+
 @dataclass(slots=True)
 class Play:
     """The turns from one opening to the next."""
@@ -91,6 +112,7 @@ class Play:
     opening: Turn
     replies: list[Turn] = field(default_factory=list)
     outcome: Turn | None = None
+    app_calls: list[Turn] = field(default_factory=list)
     _others: list[Turn] = field(default_factory=list)
 
     def turns_of(self, role: Role) -> list[Turn]:
@@ -112,6 +134,12 @@ class Play:
     def steps(self) -> list[Step]:
         return [step for turn in self.replies for step in turn.full_steps()]
 
+    @property
+    def app_replies(self) -> list[Any]:
+        """Whole. One that is no more than its answer is stored as the message alone."""
+        said = [(app["reply"], turn) for turn in self.replies if (app := turn.detail("app"))]
+        return [turn.messages[0]["content"] if whole is None else whole for whole, turn in said]
+
     def add(self, turn: Turn) -> None:
         if turn.kind == "outcome":
             self.outcome = turn
@@ -119,6 +147,8 @@ class Play:
                 last = self.replies[-1]
                 *earlier, answer = last.steps or []
                 self.replies[-1] = replace(last, steps=[*earlier, answer | {"reward": reward}])
+        elif turn.kind == "app_call":
+            self.app_calls.append(turn)
         elif turn.kind in ROLES:
             self._others.append(turn)
         elif turn.kind == "steps":
@@ -152,6 +182,7 @@ def usage_of(turns: Sequence[Turn]) -> Tally:
 async def read_turns(
     session: Session, episode_ids: Collection[str], *, with_messages: bool = True
 ) -> dict[str, list[Turn]]:
+    """Without messages, a step that is a reply in words has a digest of them as its arguments."""
     columns = table_of(TurnRow).c
     wanted = [column for column in columns if with_messages or column.name != "messages"]
     query = select(*wanted).where(among(session, columns.episode_id, episode_ids))
@@ -159,5 +190,7 @@ async def read_turns(
     turns: dict[str, list[Turn]] = defaultdict(list)
     for row in rows.mappings():
         fields: JsonObject = {"messages": [], **row}
+        if not with_messages and fields["steps"]:
+            fields["steps"] = [_with_digest(step) for step in fields["steps"]]
         turns[fields.pop("episode_id")].append(Turn(**fields))
     return turns

@@ -10,11 +10,15 @@ from sluicegate.envs.catalog import profile_of
 from sluicegate.providers import check_agent, check_provider, has_price, needs_provider_check
 from sluicegate.specs.agent import Agent
 from sluicegate.specs.requests import RunSpec, Workload
+from sluicegate_api.planning.apps import check_app
 from sluicegate_api.urls import AllowedUrls
 from sluicegate_api.webhooks.receivers import check_callers_webhook
 
+_ONLY_UNDER_TEST = "can be the agent under test, but no other part; name a model"
+
 
 async def check_callable(backend: Backend, agent: Agent, field: str) -> None:
+    await check_app(backend, agent, field)
     check_agent(agent, backend.config, field=field)
     if agent.api_key_env is not None and backend.settings.api_keys is not None:
         raise InvalidInput(
@@ -38,16 +42,24 @@ async def check_spending(
     check_callers_webhook(backend.settings, workload.webhook)
     if agents:
         profile = profile_of(backend.registry.environment(environment["name"]))
+        if profile.has_actions and not profile.environment.takes_replies:
+            _refuse_apps(
+                agents,
+                f"can't play {environment['name']}, which hands out actions; apps play answer and chat",
+            )
         for option, url in profile.urls(environment["options"]).items():
             AllowedUrls(backend.settings).check(url, f"environment.options.{option}")
         its_own = profile.agents(await asyncio.to_thread(profile.read_options, environment["options"]))
-        agents = {**agents, **{f"environment.options.{name}": agent for name, agent in its_own.items()}}
+        others = {f"environment.options.{name}": agent for name, agent in its_own.items()}
+        _refuse_apps(others, _ONLY_UNDER_TEST)
+        agents = {**agents, **others}
     judges = {f"scorers.{n}.agent": s.agent for n, s in enumerate(workload.scorers) if s.type == "judge"}
+    _refuse_apps(judges, _ONLY_UNDER_TEST)
     for field, agent in {**agents, **judges}.items():
         await check_callable(backend, agent, field)
         if max_cost_usd is not None and not await asyncio.to_thread(has_price, agent, backend.config):
             raise InvalidInput(
-                f"can't be enforced, as the price of {agent.model!r} is unknown; set {field}.price",
+                f"can't be enforced, as the price of {agent.name!r} is unknown; set {field}.price",
                 field="limits.max_cost_usd",
             )
 
@@ -59,3 +71,9 @@ async def check_stored_run(
     spec = RunSpec.model_validate(stored)
     agents = {field: spec.agent} if field else {}
     await check_spending(backend, spec, stored["environment"], agents, max_cost_usd)
+
+
+def _refuse_apps(agents: Mapping[str, Agent], why: str) -> None:
+    for field, agent in agents.items():
+        if agent.app is not None:
+            raise InvalidInput(f"an app {why}", field=f"{field}.app")

@@ -13,7 +13,7 @@ from sluicegate_cli.session import connect
 from sluicegate_cli.specs import Draft
 from sluicegate_cli.terminal import Screen, err, out, print_json
 from sluicegate_cli.views import words
-from sluicegate_cli.views.deployments import DEPLOYMENT_HEADER, deployment_row, show_deployment
+from sluicegate_cli.views.deployments import DEPLOYMENT_HEADER, deployment_row, name_of, show_deployment
 
 app = Typer()
 
@@ -77,7 +77,7 @@ def rollback(
         return
     with connect() as session:
         deployment = session.client.roll_back_deployment(name)
-    old, new = (change.agent["model"] for change in deployment.history[-2:])
+    old, new = (name_of(change.agent) for change in deployment.history[-2:])
     screen.line(
         f"Deployment {name} is back to {new} "
         + (f"(it was {old})." if old != new else "as it was set up before.")
@@ -85,6 +85,7 @@ def rollback(
     if as_json:
         print_json(deployment.model_dump(mode="json"))
     if model_file.write:
+        old, new = (change.agent.get("model", "no model") for change in deployment.history[-2:])
         _follow_rollback(model_file, in_file, old, new, screen)
 
 

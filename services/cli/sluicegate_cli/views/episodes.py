@@ -46,6 +46,7 @@ def show_episode(session: Session, episode: Episode, *, full: bool) -> None:
     out.line()
     out.facts(facts)
     _show_turns(episode, most)
+    _show_app_calls(episode, len(episode.turns), most)
     if episode.scores:
         out.heading("Scores")
         scores = episode.scores.items()
@@ -84,6 +85,8 @@ def _show_turns(episode: Episode, most: int | None) -> None:
         show_observation(seen, most=most and 5 * most)
     for turn, call in enumerate(episode.turns):
         steps = [(number, step) for number, step in enumerate(episode.steps, 1) if step.turn == turn]
+        if episode.app_turns:
+            _show_app_turn(episode, turn, most)
         reply = (call.message or {}).get("content")
         if call.reasoning:
             out.heading("Reasoning")
@@ -94,6 +97,31 @@ def _show_turns(episode: Episode, most: int | None) -> None:
         for number, step in steps:
             _show_step(number, step, seen, most)
             seen = step.observation
+
+
+def _show_app_turn(episode: Episode, turn: int, most: int | None) -> None:
+    app = episode.app_turns[turn]
+    _show_app_calls(episode, turn, most)
+    if app.reply != (episode.turns[turn].message or {}).get("content"):
+        out.heading("The app's whole reply")
+        show_observation(app.reply, most=most and 5 * most)
+    if app.error:
+        out.heading("The app failed")
+        out.block(app.error, "red")
+    if app.output:
+        out.heading("Its last output")
+        out.block(app.output[-5 * most :] if most else app.output)
+
+
+def _show_app_calls(episode: Episode, turn: int, most: int | None) -> None:
+    for number, call in enumerate(episode.app_calls, 1):
+        if call.turn == turn:
+            out.heading(f"Model call {number}")
+            for message in (*call.sent, *filter(None, [call.message])):
+                called = (each["function"] for each in message.get("tool_calls") or ())
+                parts = [message.get("content"), *(f"{f['name']}({f['arguments']})" for f in called)]
+                for part in filter(None, parts):
+                    out.block(f"{message['role']}: {words.short(part, most)}")
 
 
 def _show_step(number: int, step: EpisodeStep, before: Any, most: int | None) -> None:

@@ -5,15 +5,16 @@ from dataclasses import replace
 
 from sluicegate.core.episode.environment import ActionSpec
 from sluicegate.core.episode.trajectory import Step, StopReason
-from sluicegate.core.scoring.metrics import call_metrics
+from sluicegate.core.scoring.metrics import TRAJECTORY, call_metrics
 from sluicegate.core.values import JsonObject, Message
-from sluicegate.store.turns import Turn, stored_step
+from sluicegate.store.turns import Turn, stored_step, without_copy
 from sluicegate.telemetry.spans import action_span
+from sluicegate_worker.agents.apps.answers import actions_in
 from sluicegate_worker.agents.dialogue import Dialogue, Requested, dialogue_for
 from sluicegate_worker.agents.driver import Driver
 from sluicegate_worker.environments.types import Opening, Session, SessionLost
 from sluicegate_worker.episode.episode import Episode
-from sluicegate_worker.episode.journal import own_steps_of, reply_of, turn_of
+from sluicegate_worker.episode.journal import reply_of, turn_of
 from sluicegate_worker.models.types import Reply
 
 _MOST_SESSIONS = 3
@@ -32,7 +33,7 @@ class TurnLoop:
         self._spec = episode.run.spec
         self._messages: list[Message] = []
         self._steps: list[Step] = []
-        self._own_tools: set[str] = set()
+        self._own_steps: list[Step] = []
         self.started_over = False
         self.on_new_turn: Callable[[], None] = lambda: None
 
@@ -59,7 +60,7 @@ class TurnLoop:
     async def _play(self, session: Session, *, resume: bool) -> None:
         opening = await session.reset(self._episode.case)
         dialogue = dialogue_for(self._episode.run, opening)
-        self._messages, self._steps = dialogue.first_messages(opening.observation), []
+        self._messages, self._steps, self._own_steps = dialogue.first_messages(opening.observation), [], []
         stored = self._stored_replies(opening, dialogue, resume=resume and session.replayable)
         stop = StopReason.DONE if opening.done else None
         for number in range(self._spec.limits.max_turns):
@@ -78,16 +79,24 @@ class TurnLoop:
         outcome = {"stop_reason": stop or StopReason.TURN_LIMIT, **await scores_and_reasons(session)}
         outcome["scores"] |= self._metrics(opening)
         self._journal.add(Turn("outcome", [], details=outcome))
-        if dialogue.uses_tools and self._steps:
-            called = self._own_tools or any(message["role"] == "tool" for message in self._messages)
+        if dialogue.uses_tools and self._steps and self._spec.agent.app is None:
+            called = any(message["role"] == "tool" for message in self._messages)
             self._journal.notes = {"with_tool_calls" if called else "without_tool_calls": 1}
 
     def _metrics(self, opening: Opening) -> dict[str, float]:
+        if self._spec.agent.app is not None:
+            return self._app_metrics()
         if not (opening.actions or opening.takes_replies):
             return {}
-        undeclared = self._own_tools.difference(action.name for action in opening.actions)
-        actions = [*opening.actions, *map(ActionSpec, undeclared)]
-        return call_metrics(self._steps, actions, self._episode.case)
+        return call_metrics(self._steps, opening.actions, self._episode.case)
+
+    def _app_metrics(self) -> dict[str, float]:
+        """Of its own calls, against the tools that it offered its model. A tool that it only lists fits."""
+        if TRAJECTORY not in self._episode.run.row.score_sources or (play := self._journal.play) is None:
+            return {}
+        tools = {a.name: a for call in play.app_calls for a in actions_in(call.detail("tools") or ())}
+        listed = [ActionSpec(step.action.name) for step in self._own_steps if step.action.name]
+        return call_metrics(self._own_steps, [*tools.values()] or listed, self._episode.case)
 
     def _stored_replies(self, opening: Opening, dialogue: Dialogue, *, resume: bool) -> list[Turn]:
         play = self._journal.play
@@ -108,7 +117,8 @@ class TurnLoop:
             return await self._add_steps(session, dialogue, reply)
         again = turn_of(reply)
         stop = await self._carry_out(session, dialogue, reply, again)
-        if (again.messages, again.steps) != (stored.messages, stored.steps):
+        steps = [without_copy(step, stored.messages[0]) for step in stored.steps]  # 0.1.0 kept the copy.
+        if (again.messages, again.steps) != (stored.messages, steps):
             raise _Diverged
         return stop
 
@@ -137,15 +147,15 @@ class TurnLoop:
         self, session: Session, dialogue: Dialogue, reply: Reply, turn: Turn
     ) -> StopReason | None:
         """Take the reply's steps, and complete `turn` with what came of them."""
-        for step in own_steps_of(reply):
+        for step in reply.own_steps:
             session.witness(step)
-            self._own_tools.add(step.action.name)
+            self._own_steps.append(step)
             self._steps.append(step)
         requested = dialogue.requested_actions(reply)
         steps = await _take_steps(session, requested)
         results, stored = [], []
         for asked, step in zip(requested, steps, strict=False):
-            stored.append(stored_step(step))
+            stored.append(without_copy(stored_step(step), turn.messages[0]))
             if step.done and asked.call_id is None:
                 stored[-1]["observation"] = step.observation  # No model will read it, so it is no message.
             else:

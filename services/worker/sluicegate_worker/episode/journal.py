@@ -1,9 +1,9 @@
 """One attempt's writes to an episode's log."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import fields, replace
 
-from sluicegate.core.episode.trajectory import Step, StopReason
+from sluicegate.core.episode.trajectory import StopReason
 from sluicegate.core.values import JsonObject
 from sluicegate.queue import Job
 from sluicegate.store.batch import Append, Ending, Standing
@@ -11,17 +11,6 @@ from sluicegate.store.turns import Play, Role, Turn, plays_of, stored_step, usag
 from sluicegate.store.writer import GroupWriter
 from sluicegate_worker.models.types import Reply
 from sluicegate_worker.runtime.slots import Interrupted
-
-
-@dataclass(frozen=True, slots=True)
-class ReplyAfterSteps(Reply):
-    """From an agent with tools of its own, which it used before it replied."""
-
-    own_steps: Sequence[Step] = ()
-
-
-def own_steps_of(reply: Reply) -> Sequence[Step]:
-    return reply.own_steps if isinstance(reply, ReplyAfterSteps) else ()
 
 
 class Journal:
@@ -73,7 +62,8 @@ def turn_of(reply: Reply, role: Role | None = None, *, scorer: str | None = None
         "failure": reply.failure,
         "unreadable_calls": reply.unreadable_calls,
         "unparsed": reply.unparsed,
-        "own_steps": [stored_step(step) | {"observation": step.observation} for step in own_steps_of(reply)],
+        "own_steps": [stored_step(step) | {"observation": step.observation} for step in reply.own_steps],
+        "app": reply.app and {field.name: getattr(reply.app, field.name) for field in fields(reply.app)},
     }
     details: JsonObject = {name: value for name, value in given.items() if value}
     turn = Turn(role or "reply", [reply.message] if reply.message else [], details=details or None)
@@ -85,7 +75,7 @@ def turn_of(reply: Reply, role: Role | None = None, *, scorer: str | None = None
 
 def reply_of(turn: Turn) -> Reply:
     failure = turn.detail("failure")
-    return ReplyAfterSteps(
+    return Reply(
         message=next(iter(turn.messages), None),
         reasoning=turn.detail("reasoning"),
         failure=failure and StopReason(failure),

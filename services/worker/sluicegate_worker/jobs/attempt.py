@@ -77,10 +77,11 @@ class Attempt:
         if "task" in trajectory.scores:
             with scorer_span("task") as span:
                 span.scored(trajectory.scores["task"])
+        zeros = self._zeros() if trajectory.stop_reason is StopReason.APP_ERROR else {}
         scoring = await score_episode(
             trajectory,
             scorers,
-            kept=self._kept_scores,
+            kept=self._kept_scores | zeros,
             calls=RoleCalls(self._episode, "judge"),
             run_python=self._parts.sessions.run_scorer,
         )
@@ -89,7 +90,7 @@ class Attempt:
             status="errored" if error else "scored",
             error=error or None,
             stop_reason=str(trajectory.stop_reason),
-            scores=scoring.scores,
+            scores=scoring.scores | zeros,
             reasons=self._kept_reasons | self._own_reasons | scoring.reasons,
             total_reward=round(math.fsum(step.reward for step in trajectory.steps), 10),
         )
@@ -98,6 +99,10 @@ class Attempt:
             self._journal.notes |= {f"{PASSES_AS_TEXT}{name}": 1 for name in missed}
         fatal = any(isinstance(failure, Unusable) for failure in scoring.failures.values())
         return ending, Unusable(error) if fatal else None
+
+    def _zeros(self) -> dict[str, float]:
+        """A crash breaks no rule and wastes no step, which must not count in its favour."""
+        return {name: 0.0 for name, source in self._active.row.score_sources.items() if source["gateable"]}
 
     @property
     def _has_outcome(self) -> bool:
@@ -152,6 +157,7 @@ class Attempt:
             scored = await scores_and_reasons(session)
         finally:
             await session.close()
+        scored["scores"] = play.outcome.detail("scores") | scored["scores"]  # An app has metrics too.
         if scored != {"scores": play.outcome.detail("scores"), "reasons": self._own_reasons}:
             details = {**(play.outcome.details or {}), **scored, "last_reward": reward}
             self._journal.add(Turn("outcome", [], details=details))
@@ -166,4 +172,5 @@ class Attempt:
             answer=reply_of(play.replies[-1]).text if play.replies else "",
             stop_reason=StopReason(play.outcome.detail("stop_reason")),
             scores=play.outcome.detail("scores"),
+            app_replies=play.app_replies,
         )

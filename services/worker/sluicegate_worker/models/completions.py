@@ -58,9 +58,12 @@ def read_reply(choice: JsonObject, request: ChatRequest, spend: Spend, redactor:
     raw = _object(choice.get("message"))
     failure = _FAILURE_OF_FINISH.get(finish)
     content, thought, refusal = _read_content(raw)
-    text, tagged = split_reasoning(redactor.text(content or refusal))
+    written, verbatim = redactor.text(content or refusal), request.settings is not None
+    text, tagged = (clean_text(written), "") if verbatim else split_reasoning(written)
     reasoning = "\n".join(filter(None, (clean_text(redactor.text(thought)), tagged))) or None
-    calls, unreadable = _read_calls(raw, request.messages, redactor, cut_off=finish is Finish.CUT_OFF)
+    calls, unreadable = _read_calls(
+        raw, request.messages, redactor, cut_off=finish is Finish.CUT_OFF, verbatim=verbatim
+    )
     if refusal:
         failure = StopReason.REFUSAL
     elif failure is None and not calls and not text.strip():
@@ -99,7 +102,7 @@ def _joined(parts: list[Any], field: str) -> str:
 
 
 def _read_calls(
-    message: JsonObject, history: Sequence[Message], redactor: Redactor, *, cut_off: bool
+    message: JsonObject, history: Sequence[Message], redactor: Redactor, *, cut_off: bool, verbatim: bool
 ) -> tuple[list[JsonObject], dict[str, str]]:
     raw_calls = message.get("tool_calls") or message.get("function_call")
     if not raw_calls:
@@ -118,6 +121,8 @@ def _read_calls(
             arguments = orjson.dumps(redactor.json(_arguments_of(function, cut_off))).decode()
         except UnreadableReply as error:
             arguments, unreadable[call_id] = "{}", error.reason
+        if verbatim and isinstance(function.get("arguments"), str):
+            arguments = clean_text(redactor.text(function["arguments"]))
         function = {"name": name or "unnamed", "arguments": arguments}
         calls.append({"id": call_id, "type": "function", "function": function, **_sent_back(raw, redactor)})
     return calls, unreadable

@@ -1,5 +1,6 @@
 """The HTTP client under both routes: no redirects, no cookies, and a bound on time and size."""
 
+import asyncio
 import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -13,6 +14,9 @@ from sluicegate.proxies import proxy_for
 from sluicegate_worker.models.failures import CallFailed, Kind
 
 MAX_REPLY_BYTES = 16 * 2**20
+_SMALL_REPLY_BYTES = 2**19
+_LARGE_REPLIES = 4
+"""Read at once. The others wait at `_SMALL_REPLY_BYTES`, and TCP makes their servers wait too."""
 _CONNECT_SECONDS = 10
 
 
@@ -27,6 +31,7 @@ class Http:
     def __init__(self, timeout_seconds: float) -> None:
         self.timeout_seconds = timeout_seconds
         self._session: aiohttp.ClientSession | None = None
+        self._large_replies = asyncio.Semaphore(_LARGE_REPLIES)
 
     async def send(self, method: str, url: URL, headers: Mapping[str, str], body: bytes) -> Response:
         session = self._session or self._open()
@@ -35,7 +40,9 @@ class Http:
             async with session.request(
                 method, url, data=body, headers=headers, allow_redirects=False, proxy=proxy
             ) as response:
-                return Response(response.status, response.headers, await _read(response.content), url)
+                if (content := await self._read(response.content)) is None:
+                    raise CallFailed(Kind.REJECTED, f"the reply is larger than {MAX_REPLY_BYTES >> 20} MiB")
+                return Response(response.status, response.headers, content, url)
         except aiohttp.ClientSSLError as error:
             raise CallFailed(Kind.UNUSABLE, str(error)) from None
         except aiohttp.ClientConnectorError as error:
@@ -57,6 +64,18 @@ class Http:
     async def close(self) -> None:
         if self._session is not None:
             await self._session.close()
+
+    async def _read(self, content: aiohttp.StreamReader) -> bytes | None:
+        """None if it is too large."""
+        chunks: list[bytes] = []
+        try:
+            if not await _read_up_to(_SMALL_REPLY_BYTES, content, chunks):
+                async with self._large_replies:
+                    if not await _read_up_to(MAX_REPLY_BYTES, content, chunks):
+                        return None
+            return b"".join(chunks)
+        finally:
+            chunks.clear()  # A traceback would keep them for as long as the call is retried.
 
     def _open(self) -> aiohttp.ClientSession:
         self._session = aiohttp.ClientSession(
@@ -86,11 +105,10 @@ def decode(body: bytes) -> Any:
         return text
 
 
-async def _read(content: aiohttp.StreamReader) -> bytes:
-    chunks, size = [], 0
-    while not content.at_eof():
+async def _read_up_to(limit: int, content: aiohttp.StreamReader, chunks: list[bytes]) -> bool:
+    """Whether the reply ended within the limit."""
+    size = sum(map(len, chunks))
+    while size <= limit and not content.at_eof():
         chunks.append(await content.readany())
         size += len(chunks[-1])
-        if size > MAX_REPLY_BYTES:
-            raise CallFailed(Kind.REJECTED, f"the reply is larger than {MAX_REPLY_BYTES >> 20} MiB")
-    return b"".join(chunks)
+    return size <= limit

@@ -4,6 +4,7 @@ import asyncio
 import functools
 import os
 import re
+from importlib.util import find_spec
 from typing import Any
 
 import httpx
@@ -50,6 +51,10 @@ class LitellmRoute:
         provider = litellm_provider(target.model)
         if provider is None:
             raise Unusable(unknown_provider(target.model))
+        if provider.startswith("vertex_ai") and not _has_google_auth():
+            raise Unusable(
+                f"{target.model}: Vertex AI needs the extra `vertex`: pip install 'sluicegate[vertex]'"
+            )
         self._provider = provider
         self._price = listed_price(target.model)
         self._base = None if target.base_url is None else URL(target.base_url)
@@ -167,6 +172,10 @@ class LitellmRoute:
             raise CallFailed(Kind.UNUSABLE, "litellm would send this call outside base_url")
         own = (self._key, f"Bearer {self._key}") if self._key else ()
         return {name: value for name, value in headers.items() if name in _PLAIN_HEADERS or value in own}
+
+
+def _has_google_auth() -> bool:
+    return find_spec("google") is not None and find_spec("google.auth") is not None
 
 
 def _malformed_by_gemini(body: Any) -> JsonObject | None:

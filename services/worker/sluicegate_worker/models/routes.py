@@ -15,6 +15,7 @@ from sluicegate_worker.models.finishes import Finish, finish_of, stated_reason
 from sluicegate_worker.models.http import Http, Response, decode, encode
 from sluicegate_worker.models.redaction import Redactor
 from sluicegate_worker.models.types import ChatRequest
+from sluicegate_worker.models.window import REPLY_LIMITS
 
 
 class Completion(NamedTuple):
@@ -56,6 +57,10 @@ class DirectRoute:
 def options_of(agent: Agent, request: ChatRequest) -> JsonObject:
     """Everything in a request but the model and the messages."""
     options = dict(agent.params)
+    if request.settings:
+        # Servers refuse a limit that comes under two names.
+        replaced = REPLY_LIMITS if options.keys() & REPLY_LIMITS else ()
+        options = {name: value for name, value in request.settings.items() if name not in replaced} | options
     if request.tools:
         options["tools"] = request.tools
     else:  # servers refuse these without tools

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
-from sluicegate.core.episode.trajectory import StopReason
+from sluicegate.core.episode.trajectory import Step, StopReason
 from sluicegate.core.values import JsonObject, Message
 
 Occasion = Literal["first_turn", "later_turn", "judging"]
@@ -21,6 +21,9 @@ class ChatRequest:
     """The messages can't tell: a case's input may hold replies already."""
     may_go_on: bool = False
     """Whether the reply may be sent back, in a later turn's messages."""
+    settings: JsonObject | None = None
+    """Set for an app's call: its own settings, which the agent's `params` override. The reply then keeps the
+    model's text and arguments as they were written, as the app would get them in service."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +34,22 @@ class Spend:
     output_tokens: int | None
     cost_usd: float | None
     latency_ms: float
+
+
+@dataclass(frozen=True, slots=True)
+class AppTurn:
+    """What an app did for one reply. It is stored with that reply."""
+
+    conversation_id: str
+    latency_ms: float
+    """Its own time, without the waits and retries of its model calls."""
+    swapped: bool = False
+    """Its model calls should have come through the proxy."""
+    reply: Any = None
+    """All that it returned, if that is more than the answer."""
+    error: str | None = None
+    output: str | None = None
+    """The last that it printed, if it failed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +66,9 @@ class Reply:
     """`None` when nothing was paid for: the context overflowed, or the reply comes from storage."""
     unparsed: str | None = None
     """The server's complaint, if it couldn't parse what the model wrote. The message is a stand-in."""
+    own_steps: Sequence[Step] = ()
+    """The tools of its own that an app used before it replied."""
+    app: AppTurn | None = None
 
     @classmethod
     def not_parsed(cls, complaint: str, spend: Spend | None = None) -> "Reply":

@@ -12,7 +12,7 @@ from sluicegate.core.values import Message, Spec
 
 
 class StopReason(StrEnum):
-    """Why play ended. All but `done` are the model's failure, and are scored."""
+    """Why play ended. All but `done` are the agent's failure, and are scored."""
 
     DONE = "done"
     TURN_LIMIT = "turn_limit"
@@ -21,6 +21,7 @@ class StopReason(StrEnum):
     REFUSAL = "refusal"
     CONTENT_FILTER = "content_filter"
     CONTEXT_OVERFLOW = "context_overflow"
+    APP_ERROR = "app_error"
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +47,8 @@ class Trajectory:
     stop_reason: StopReason
     scores: Mapping[str, float]
     """The environment's scores and the trajectory metrics."""
+    app_replies: Sequence[Any] = ()
+    """If an app played: its whole reply in each turn, as text or JSON data."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,50 @@
+"""Checks an agent that is an app, and records which app it is."""
+
+import asyncio
+
+from sluicegate.app_identity import identity_of
+from sluicegate.backend import Backend
+from sluicegate.core.episode.body_templates import body_fields
+from sluicegate.core.errors import InvalidInput
+from sluicegate.definitions import Definitions
+from sluicegate.specs.agent import MODEL_SETTINGS, Agent
+from sluicegate.specs.app import CodeApp, UrlApp
+from sluicegate_api.urls import AllowedUrls
+
+
+async def check_app(backend: Backend, agent: Agent, field: str) -> None:
+    """Sets `agent.app_identity`. A setting without effect is refused: sides would differ only on paper."""
+    if agent.app is None:
+        return
+    app = Definitions(backend.settings, backend.config).app(agent.app, field=f"{field}.app")
+    if isinstance(agent.app, UrlApp):
+        AllowedUrls(backend.settings).check(agent.app.url, f"{field}.app.url")
+        if agent.app.variables and backend.settings.api_keys is not None:
+            raise InvalidInput(
+                "can't name a variable on a server with API keys; use an app from the operator's config",
+                field=f"{field}.app.headers",
+            )
+    if isinstance(app, CodeApp):
+        if app.replaces and not agent.model:
+            raise InvalidInput(
+                f"is missing; the app `replaces` {app.replaces!r} with it", field=f"{field}.model"
+            )
+    else:
+        _check_endpoint(app, agent, field)
+    agent.app_identity = await asyncio.to_thread(identity_of, app, agent.app_identity, field=f"{field}.app")
+
+
+def _check_endpoint(app: UrlApp, agent: Agent, field: str) -> None:
+    takes_model = "model" in body_fields(app.body)
+    if takes_model and not agent.model:
+        raise InvalidInput("is missing, and the app's body names {model}", field=f"{field}.model")
+    if agent.model and not takes_model:
+        raise InvalidInput(
+            "would never reach the app, whose body doesn't name {model}; add that, or leave the model out "
+            "(on the command line, write the side as app:URL)",
+            field=f"{field}.model",
+        )
+    if unused := [name for name in MODEL_SETTINGS if getattr(agent, name)]:
+        raise InvalidInput(
+            "has no effect on an app at a URL, which calls its model itself", field=f"{field}.{unused[0]}"
+        )

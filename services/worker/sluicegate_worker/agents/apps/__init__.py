@@ -1,0 +1,1 @@
+"""Apps as agents: an HTTP endpoint, a Python function or a command."""

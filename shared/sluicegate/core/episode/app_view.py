@@ -1,0 +1,14 @@
+"""A case as an app may see it."""
+
+from sluicegate.core.case import Case
+from sluicegate.core.scoring.paths import FORBIDDEN_ACTIONS, REFERENCE_PATH, REQUIRED_ACTIONS
+
+_EXPECTATIONS = {FORBIDDEN_ACTIONS, REFERENCE_PATH, REQUIRED_ACTIONS}
+
+
+def case_for_app(case: Case, *, is_conversation: bool) -> Case:
+    """Without what it is scored against. A conversation's params are its script, so they go too."""
+    metadata = {name: value for name, value in case.metadata.items() if name not in _EXPECTATIONS}
+    return Case(
+        id=case.id, input=case.input, params={} if is_conversation else case.params, metadata=metadata
+    )
