@@ -22,6 +22,8 @@ from sluicegate.resources.others import (
     Suite,
 )
 from sluicegate.resources.runs import (
+    AppCall,
+    AppTurn,
     Episode,
     EpisodeStatus,
     EpisodeStep,
@@ -33,6 +35,8 @@ from sluicegate.resources.runs import (
 )
 
 __all__ = [
+    "AppCall",
+    "AppTurn",
     "Applied",
     "Backlog",
     "Change",

@@ -9,6 +9,7 @@ from sluicegate.core.gate.policy import Policy
 from sluicegate.core.gate.reading import LEAD_PAIRS
 from sluicegate.core.values import JsonObject
 from sluicegate.scheduling.evidence import Evidence
+from sluicegate.scheduling.swaps import SwapCheck
 from sluicegate.store.database import Session
 from sluicegate.store.lanes import EpisodeState, PlannedCase, episodes_of_cases, planned_cases
 from sluicegate.store.paging import CHUNK
@@ -30,6 +31,7 @@ class GateReader:
         self.unsaved: list[JsonObject] = []
         self.failure: str | None = None
         """Why the next pair can never be read."""
+        self._swaps = SwapCheck()
         self._first_errors: dict[str, list[str]] = {"baseline": [], "candidate": []}
         """Of each side that has scored nothing so far."""
 
@@ -74,6 +76,7 @@ class GateReader:
             return False
         self.unsaved.append({"at": position, **self.evidence.add(pair, case.tags, sides)})
         self.failure = self._hopeless_side(sides, is_last=position + 1 == self.gate.case_count)
+        self.failure = self.failure or self._swaps.failure_after(sides, is_last=self.comparison.finished)
         return self.failure is None
 
     def _hopeless_side(self, sides: Sides, *, is_last: bool) -> str | None:

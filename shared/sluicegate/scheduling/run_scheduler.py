@@ -2,7 +2,9 @@
 
 from sluicegate.queue import Job
 from sluicegate.scheduling.scheduler import WINDOW, Progress, Scheduler
+from sluicegate.store.app_usage import FIRST_EPISODES, NEVER_CALLED, never_called
 from sluicegate.store.lanes import episodes_with_status, run_states
+from sluicegate.store.lifecycle import halt_run
 from sluicegate.store.tallies import read_tallies
 
 
@@ -21,12 +23,25 @@ class RunScheduler(Scheduler):
         await self._keep_books([run], tallies)
         if not tallies[run.id].unfinished:
             return Progress.MORE
+        if never_called(tallies[run.id]) and await self._has_played_its_first():
+            async with self._database.write() as session:
+                await halt_run(session, run.id, "failed", NEVER_CALLED, epoch=run.epoch)
+            return Progress.MORE
         depth = await self._look_at_queue([run], tallies, requeue_lost=requeue_lost)
         if requeue_lost and not depth.ready:
             self._offered = -1
         if depth.ready <= WINDOW // 2 and self._offered < run.episode_count:
             await self._offer(WINDOW - depth.ready, run.episode_count)
         return Progress.WAITING
+
+    async def _has_played_its_first(self) -> bool:
+        """And none of them has called the model. The tally is read last, as a call may be on its way."""
+        async with self._database.read() as session:
+            for status in ("pending", "running"):
+                waiting = await episodes_with_status(session, self.lane_id, status, limit=1)
+                if any(position < FIRST_EPISODES for position, _ in waiting):
+                    return False
+            return never_called((await read_tallies(session, [self.lane_id]))[self.lane_id])
 
     async def _offer(self, room: int, episode_count: int) -> None:
         async with self._database.read() as session:

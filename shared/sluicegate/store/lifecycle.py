@@ -7,6 +7,7 @@ from sqlalchemy import func, update
 from sqlmodel import col, select
 
 from sluicegate.core.errors import NotFound
+from sluicegate.store.app_usage import NEVER_CALLED, never_called
 from sluicegate.store.clock import NOW, time_in
 from sluicegate.store.database import Session
 from sluicegate.store.events import record_event
@@ -52,6 +53,8 @@ async def end_run(session: Session, run: RunRow, status: Halt, cause: str | None
     tally = await read_tally(session, run.id)
     if cancelled:
         run.status, run.error = status, cause
+    elif never_called(tally) and not tally["errored"]:
+        run.status, run.error = "failed", NEVER_CALLED
     elif tally["scored"] == run.episode_count:
         run.status, run.error = "completed", None
     elif not tally["errored"]:

@@ -20,7 +20,13 @@ class SourceEpisode(NamedTuple):
     def copied_turns(self, *, with_judges: bool) -> list[Turn]:
         """They keep what they cost, and are marked so that no run counts it as spent a second time."""
         play = self.play
-        turns = [play.opening, *play.replies, *play.turns_of("user"), *filter(None, [play.outcome])]
+        turns = [
+            play.opening,
+            *play.app_calls,
+            *play.replies,
+            *play.turns_of("user"),
+            *filter(None, [play.outcome]),
+        ]
         turns += play.turns_of("judge") if with_judges else []
         return [replace(turn, details={**(turn.details or {}), "copied": True}) for turn in turns]
 

@@ -30,7 +30,7 @@ async def successful_cases(backend: Backend, run_id: str, min_score: float) -> l
 def _with_path(episode: Episode) -> Case:
     case = Case.model_validate(episode.case)
     names = [step.action.get("action_type") for step in episode.steps if step.error is None]
-    names = [name for name in names if name != REPLY]
+    names = [name for name in names if name != REPLY and not (name == ANSWER and episode.app_turns)]
     if names and all(names) and names != [ANSWER]:
         case.metadata[REFERENCE_PATH] = names
     return case

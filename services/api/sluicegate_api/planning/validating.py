@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sluicegate.backend import Backend
 from sluicegate.core.case import Case, with_ids
@@ -62,7 +62,7 @@ class ValidWorkload:
     case_set: CaseSet | None
     """`None` stands for the environment's own cases."""
     agents: Sequence[Agent] = ()
-    """Those that are to play it."""
+    """Those whose episodes are scored."""
 
     @property
     def environment(self) -> JsonObject:
@@ -112,7 +112,7 @@ async def validate_rescoring(
     stored = RunSpec.model_validate(source.spec)
     given = dict(spec) | {"limits": {**spec.limits.model_dump(), "max_turns": stored.limits.max_turns}}
     workload = Workload(environment=stored.environment, repeats=stored.repeats, **given)
-    return await _workload(backend, workload, case_set, {}), source
+    return replace(await _workload(backend, workload, case_set, {}), agents=[stored.agent]), source
 
 
 async def validate_gate(backend: Backend, spec: GateSpec, part: str | None = None) -> ValidGate:

@@ -52,7 +52,9 @@ def plan_workload(registry: Registry, valid: ValidWorkload) -> Plan:
         warnings = [*map(str, environment.case_warnings(options, case_set.cases))]
     if (count := len(case_set.cases) * workload.repeats) > MAX_EPISODES:
         raise InvalidInput(f"makes {count:,} episodes; a run may have {MAX_EPISODES:,}", field="repeats")
-    sources = plan_scoring(workload.scorers, environment, options, case_set.cases, registry.scorers)
+    sources = plan_scoring(
+        workload.scorers, environment, options, case_set.cases, registry.scorers, valid.agents
+    )
     stored_sources = {name: source.model_dump(mode="json") for name, source in sources.items()}
     return Plan(valid, case_set, stored_sources, warnings + _twins_warning(case_set.cases))
 

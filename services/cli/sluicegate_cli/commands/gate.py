@@ -22,7 +22,9 @@ from sluicegate_cli.terminal import err, out, print_json
 from sluicegate_cli.views.words import show_estimate
 
 _SIDES = "Sides"
-_KINDS = "a model, `run:ID`, `deployment:NAME` or a file of results (`FILE#filter=NAME` picks a part)"
+_KINDS = (
+    "a model, `app:APP`, `run:ID`, `deployment:NAME` or a file of results (`FILE#filter=NAME` picks a part)"
+)
 
 
 @with_groups
@@ -71,6 +73,7 @@ def gate(
         model_file,
         from_deployment=_has(body["baseline"], "deployment"),
         names_an_agent=not _has(body["candidate"], "results"),
+        is_bare_app=_has(body["candidate"], "app") and not _has(body["candidate"], "model"),
     )
     flags.lay_over(body, limits, labels, scoring.scorers())
     draft.set_cases(cases, reading, used_elsewhere=("min_cases", "seed"))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from sluicegate.core.episode.environment import ANSWER, REPLY
 from sluicegate.core.episode.trajectory import Trajectory
 from sluicegate.core.scoring.matching.matches import is_blank
 from sluicegate.core.text.json_text import as_text
@@ -19,7 +20,7 @@ class Transcript:
 
 def transcript_of(trajectory: Trajectory, halvings: int) -> Transcript:
     """The whole episode, or with its messages cut to half their length `halvings` times."""
-    whole = messages = list(trajectory.messages)
+    whole = messages = [*trajectory.messages, *_app_doings(trajectory)]
     shortening = None
     if halvings:
         length = len(as_text(whole))
@@ -33,6 +34,16 @@ def transcript_of(trajectory: Trajectory, halvings: int) -> Transcript:
     if not is_blank(trajectory.case.target):
         document["target"] = trajectory.case.target
     return Transcript(as_text(document), shortening)
+
+
+def _app_doings(trajectory: Trajectory) -> list[Any]:
+    """An app's own tool calls, and what its replies hold beside the answer, such as their sources."""
+    if not trajectory.app_replies:
+        return []
+    steps = [step for step in trajectory.steps if step.action.name not in (ANSWER, REPLY)]
+    calls = [{"name": s.action.name, "arguments": s.action.arguments, "result": s.observation} for s in steps]
+    data = [reply for reply in trajectory.app_replies if not isinstance(reply, str)]
+    return [{name: found} for name, found in (("app_tool_calls", calls), ("app_replies", data)) if found]
 
 
 def _shortened(messages: list[Any], limit: int) -> list[Any]:

@@ -17,6 +17,7 @@ _WORDS_AND_REMEDY: dict[str, tuple[str, str]] = {
     StopReason.EMPTY_REPLY: ("empty", "check the chat template, or raise params.max_tokens if it reasons"),
     StopReason.REFUSAL: ("refused", "check the prompts that were refused"),
     StopReason.CONTENT_FILTER: ("filtered", "check the provider's content filter"),
+    StopReason.APP_ERROR: ("failed in the app", "see its last output with `sluicegate episodes show`"),
 }
 
 
