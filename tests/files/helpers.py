@@ -1,7 +1,10 @@
+import csv
 import io
+import json
 from pathlib import Path
 
 import openpyxl
+import pyarrow.parquet
 import pytest
 
 from sluicegate.core.errors import InvalidInput
@@ -9,6 +12,7 @@ from sluicegate.files.cases import read_cases
 from sluicegate.files.options import ImportOptions
 
 FIELD = Path(__file__).parents[1] / "data" / "field" / "files"
+PEERS = FIELD.parent / "peers"
 
 
 def load(content, filename="cases.dat", **options):
@@ -40,4 +44,24 @@ def workbook(edit=None, **sheets):
         edit(book)
     saved = io.BytesIO()
     book.save(saved)
+    return saved.getvalue()
+
+
+def json_lines(*entries):
+    return "".join(json.dumps(entry, ensure_ascii=False) + "\n" for entry in entries)
+
+
+def table(*rows, separator=","):
+    """CSV, with JSON in the cells that aren't text."""
+    text = io.StringIO()
+    cells = ([cell if isinstance(cell, str) else json.dumps(cell) for cell in row] for row in rows)
+    csv.writer(text, delimiter=separator).writerows(cells)
+    return text.getvalue()
+
+
+def parquet(rows, **options):
+    saved = io.BytesIO()
+    pyarrow.parquet.write_table(
+        pyarrow.Table.from_pylist(rows) if isinstance(rows, list) else rows, saved, **options
+    )
     return saved.getvalue()

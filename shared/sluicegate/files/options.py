@@ -21,6 +21,12 @@ class ImportOptions(Spec):
     """The column with the expected answer. Left out, it is found by its name."""
     id_column: str | None = None
     """The column with each case's id. Left out, it is found by its name."""
+    logged: bool = False
+    """Keep each chat's last assistant message as `metadata.logged`, and not as the target."""
+    logged_column: str | None = None
+    """The column with the reply that the system gave, which becomes `metadata.logged`."""
+    model: str | None = None
+    """The model whose replies to keep, from a log that has several. `FILE#model=NAME` says the same."""
     columns: list[str] | None = None
     """The header, for a table that has none. An item may list several names, with commas."""
     sheet: str | None = None
@@ -76,10 +82,10 @@ class ImportOptions(Spec):
 class ImportReport(BaseModel, use_attribute_docstrings=True):
     """What an import kept, what it left out, and what its user should check."""
 
-    format: Format
-    """What the file was read as."""
+    format: Literal[Format, "parquet", "log"]
+    """What the file was read as. `log` is a log of chats, requests or spans."""
     columns: dict[str, str] = Field(default_factory=dict)
-    """The file's column for each of `id`, `input` and `target` that it has."""
+    """The file's column for each of `id`, `input`, `target` and `logged` that it has."""
     kept: int = 0
     """How many cases were kept."""
     skipped: dict[str, int] = Field(default_factory=dict)

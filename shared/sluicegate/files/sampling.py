@@ -5,6 +5,8 @@ import random
 from sluicegate.core.errors import InvalidInput
 from sluicegate.files.options import ImportReport
 
+NOT_SAMPLED = "cases not in the sample"
+
 
 def sample_ids(ids: list[str], *, least: int, most: int | None, seed: int, report: ImportReport) -> set[str]:
     """The ids to keep. The same ids and seed give the same sample, whatever their order."""
@@ -16,5 +18,5 @@ def sample_ids(ids: list[str], *, least: int, most: int | None, seed: int, repor
         )
     kept = ids if most is None or len(ids) <= most else random.Random(seed).sample(sorted(ids), most)
     report.kept = len(kept)
-    report.skip("cases not in the sample", len(ids) - len(kept))
+    report.skip(NOT_SAMPLED, len(ids) - len(kept))
     return set(kept)

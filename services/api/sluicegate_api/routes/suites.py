@@ -71,7 +71,7 @@ async def upload_suite(
     response: Response,
     key: KeyHeader = None,
 ) -> Suite:
-    """Make a suite, or its next version, from a case file or an audit log sent as the body."""
+    """Make a suite, or its next version, from a case file or a log sent as the body."""
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise InvalidInput("send the file itself as the body (curl --data-binary @FILE), not a form")
     digest = hashlib.sha256()

@@ -28,7 +28,7 @@ SuiteName = Annotated[
 @with_groups
 def import_suite(
     file: Annotated[
-        Path | None, Argument(metavar="FILE", help="A spreadsheet, JSON, YAML or an audit log.")
+        Path | None, Argument(metavar="FILE", help="A spreadsheet, JSON, YAML, Parquet or a log.")
     ] = None,
     *,
     name: Annotated[str, Option(help="The suite's name. One that exists gets a new version.")],

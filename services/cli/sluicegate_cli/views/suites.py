@@ -37,7 +37,7 @@ def show_import_report(
     screen: Screen, source: str, report: ImportReport, *, name_in_warnings: bool = False
 ) -> None:
     columns = ", ".join(f"{role} from {column!r}" for role, column in report.columns.items())
-    kind = "an audit log" if report.format == "audit" else report.format
+    kind = {"audit": "an audit log", "log": "a log"}.get(report.format, report.format)
     screen.prose(
         f"Read {wording.count(report.kept, 'case')} from {source} as {kind}",
         f": {columns}." if columns else ".",

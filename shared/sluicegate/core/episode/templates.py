@@ -19,11 +19,13 @@ _INPUT_COLUMNS = ("question", "prompt")
 
 
 def template_fields(template: str) -> list[str]:
-    """The fields that a template names. Raises `InvalidInput` if there are none, or the target is one."""
+    """The fields that a template names. Raises `InvalidInput` if there are none, or one is an answer."""
     named = (found["doubled"] or found["single"] for found in _FIELD.finditer(template))
     fields = list(dict.fromkeys(name.strip() for name in named if name))
     if any(name.partition(".")[0].lower() == "target" for name in fields):
         raise InvalidInput("a template can't name the target: the model would see the expected answer")
+    if any(name.removeprefix("metadata.").partition(".")[0] == "logged" for name in fields):
+        raise InvalidInput("a template can't name metadata.logged: the model would see the logged reply")
     if not fields:
         raise InvalidInput(
             "the template names no field, so every case would get the same prompt; add {input}"

@@ -4,30 +4,24 @@ The log is read twice: first to note which lines matter to each pipeline, then t
 sampled pipelines. So memory follows the number of pipelines, however long their inputs and outputs are.
 """
 
-import io
-import json
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, BinaryIO
+from typing import Any
 
 from sluicegate.core.case import Case
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject, clean_text
-from sluicegate.files.limits import MAX_LOG_LINE_CHARS
 from sluicegate.files.options import ImportOptions, ImportReport
 from sluicegate.files.records.json_text import checked
+from sluicegate.files.records.lines import AROUND_ENTRIES, RECOGNISED_WITHIN_LINES, parse_entry
 from sluicegate.files.records.source import at
-from sluicegate.files.records.text import encoding_of
 from sluicegate.files.sampling import sample_ids
 
 DEFAULT_MIN_CASES = 20
 DEFAULT_MAX_CASES = 200
-_RECOGNISED_WITHIN_LINES = 1000
 _MAX_ID_CHARS = 200
-# Zero bytes, as a crash leaves, and the punctuation of an array with one entry to a line.
-_AROUND_ENTRIES = "\x00[], \t\n"
 
 Entries = Callable[[], Iterable[str | JsonObject]]
 """Goes through the log from its start, giving each entry as a line or already parsed."""
@@ -48,32 +42,9 @@ class _Pipeline:
 def is_audit_log(entries: Iterable[str | JsonObject]) -> bool:
     return any(
         "pipeline_id" in entry and ("stage_id" in entry or "is_complete" in entry)
-        for entry in map(_parse, islice(entries, _RECOGNISED_WITHIN_LINES))
+        for entry in map(parse_entry, islice(entries, RECOGNISED_WITHIN_LINES))
         if entry
     )
-
-
-def log_lines(stream: BinaryIO, encoding: str | None) -> Iterator[str]:
-    """The lines from the stream's start. One that is too long comes as `?`."""
-    stream.seek(0)
-    found = encoding_of(stream.read(64))
-    encoding = encoding or (found if found.startswith(("utf-16", "utf-32")) else "utf-8")
-    stream.seek(0)
-    errors = "surrogateescape" if encoding == "utf-8" else "replace"
-    text = io.TextIOWrapper(stream, encoding, errors)
-    try:
-        while line := text.readline(MAX_LOG_LINE_CHARS):
-            if len(line) < MAX_LOG_LINE_CHARS or line.endswith("\n"):
-                yield line if line.isascii() else _mend(line.lstrip("\ufeff"))
-                continue
-            yield "?"
-            while line and not line.endswith("\n"):
-                line = text.readline(MAX_LOG_LINE_CHARS)
-    except UnicodeError as error:
-        raise InvalidInput(f"the text isn't valid {encoding}: {error}") from None
-    finally:
-        if not stream.closed:
-            text.detach()
 
 
 def read_audit_log(entries: Entries, options: ImportOptions) -> tuple[list[Case], ImportReport]:
@@ -106,9 +77,9 @@ def _index(entries: Entries, options: ImportOptions, report: ImportReport) -> di
     passing = {verdict.casefold() for verdict in options.passing_verdicts}
     pipelines: dict[str, _Pipeline] = {}
     for number, line in enumerate(entries(), 1):
-        entry = _parse(line)
+        entry = parse_entry(line)
         if entry is None:
-            report.skip("unreadable lines", bool(str(line).strip(_AROUND_ENTRIES)))
+            report.skip("unreadable lines", bool(str(line).strip(AROUND_ENTRIES)))
         elif not (name := _pipeline_id(entry)):
             report.skip("entries without an id")
         else:
@@ -138,7 +109,7 @@ def _fetch(entries: Entries, pipelines: dict[str, _Pipeline]) -> list[Case]:
     found = {n: line for n, line in enumerate(islice(entries(), max(wanted)), 1) if n in wanted}
 
     def entry(number: int, name: str) -> JsonObject:
-        parsed = _parse(found.get(number, ""))
+        parsed = parse_entry(found.get(number, ""))
         if parsed is None or _pipeline_id(parsed) != name:
             raise InvalidInput("the log was replaced while it was being read; import a copy")
         return parsed
@@ -184,23 +155,3 @@ def _pipeline_id(entry: JsonObject) -> str:
     value = entry.get("pipeline_id")
     name = clean_text(str(value)).strip() if type(value) in (str, int) else ""
     return name if len(name) <= _MAX_ID_CHARS else ""
-
-
-def _parse(line: str | JsonObject) -> JsonObject | None:
-    if isinstance(line, dict):
-        return line
-    try:
-        entry = json.loads(line.strip(_AROUND_ENTRIES))
-    except (ValueError, RecursionError):
-        return None
-    return entry if isinstance(entry, dict) else None
-
-
-def _mend(line: str) -> str:
-    """Read a line that isn't UTF-8 again, as a writer on Windows left it."""
-    try:
-        line.encode()
-    except UnicodeEncodeError:
-        raw = line.encode("utf-8", "surrogateescape")
-        return raw.decode(encoding_of(raw), "replace")
-    return line

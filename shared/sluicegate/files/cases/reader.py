@@ -1,6 +1,7 @@
-"""Reads cases from a spreadsheet, JSON, YAML or an audit log."""
+"""Reads cases from a spreadsheet, JSON, YAML, Parquet or a log."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,14 +13,20 @@ from sluicegate.core.problems import invalid_input
 from sluicegate.core.text.list_text import spelled_list
 from sluicegate.core.values import JsonObject
 from sluicegate.files.cases import langfuse, promptfoo
-from sluicegate.files.cases.audit import is_audit_log, log_lines, read_audit_log
+from sluicegate.files.cases.audit import is_audit_log, read_audit_log
+from sluicegate.files.cases.chat_columns import chat_value, find_chat_columns, has_params
+from sluicegate.files.cases.logged import Log, as_rows, check_logged, recognise_log, table_log
 from sluicegate.files.cases.roles import choose_columns, header_names, no_input
 from sluicegate.files.cases.targets import as_target, take_last_replies, warn_of_targets
 from sluicegate.files.limits import MAX_CASES
+from sluicegate.files.logs.sample import Entries, sample_log
 from sluicegate.files.options import ImportOptions, ImportReport
 from sluicegate.files.records import columns as known
+from sluicegate.files.records.choices import Chooser, split_choices
 from sluicegate.files.records.columns import as_id, as_tags, plain, split_prefix
 from sluicegate.files.records.json_text import checked, json_or_text
+from sluicegate.files.records.lines import entry_texts, log_lines
+from sluicegate.files.records.parquet import is_parquet
 from sluicegate.files.records.reader import Records, read_records
 from sluicegate.files.records.source import at, listed, opened, read_whole, shown
 from sluicegate.files.records.workbook import is_workbook
@@ -36,35 +43,73 @@ class ImportedCases:
 def read_cases(
     source: Path | BinaryIO, options: ImportOptions | None = None, *, filename: str | None = None
 ) -> ImportedCases:
-    """The cases in a file or a seekable stream. The content tells the format; `filename` is for errors."""
+    """The cases in a file or a seekable stream. The content tells the format; `filename` is for errors.
+
+    A path may end in `#model=NAME`, for a log that has several.
+    """
     options = options or ImportOptions()
+    choices = {"model": options.model} if options.model else {}
+    if isinstance(source, Path):
+        file, named = split_choices(str(source))
+        source, choices = Path(file), choices | named
     name = filename or (str(source) if isinstance(source, Path) else "the upload")
     with opened(source, name) as stream:
-        if _is_streamed_log(stream, options):
-            return ImportedCases(*read_audit_log(lambda: log_lines(stream, options.encoding), options))
-        names = header_names(options)
-        records = read_records(read_whole(stream), name, options, names=names, limit=MAX_CASES)
-        entries = [record for _, record in records.rows]
-        if options.format in ("auto", "audit") and not records.from_table and is_audit_log(entries):
-            return ImportedCases(*read_audit_log(lambda: entries, options))  # a log saved as one array
-        if options.format == "audit":
-            raise InvalidInput("the file isn't an audit log: no entry has a pipeline_id and a stage_id")
-        return _from_records(records, options)
+        chooser = Chooser(source if isinstance(source, Path) else None, choices)
+        read = _read_streamed(stream, options, chooser) or _read_held(stream, name, options, chooser)
+        chooser.refuse_unused()
+        if read.report.format == "audit" and (options.logged or options.logged_column):
+            raise InvalidInput("an audit log's verdicts are its targets; it has no logged replies")
+        return read
 
 
-def _is_streamed_log(stream: BinaryIO, options: ImportOptions) -> bool:
+def _read_streamed(stream: BinaryIO, options: ImportOptions, chooser: Chooser) -> ImportedCases | None:
+    """None unless the file is a log with one entry after another."""
     stream.seek(0)
     head = stream.read(8)
-    if options.format not in ("auto", "audit") or options.columns or is_workbook(head):
-        return False
-    if options.format == "audit" and not head.startswith(b"["):
-        return True
-    return is_audit_log(log_lines(stream, options.encoding))
+    if options.columns or options.sheet or is_workbook(head) or is_parquet(head):
+        return None
+    report = ImportReport(format="log")
+    lines = partial(log_lines, stream, options.encoding)
+    if (options.format == "audit" and not head.startswith(b"[")) or (
+        options.format in ("auto", "audit") and is_audit_log(lines())
+    ):
+        return ImportedCases(*read_audit_log(lines, options))
+    if options.format not in ("auto", "jsonl"):
+        return None
+    log = recognise_log((text for _, text in entry_texts(lines())), options)
+    return log and _from_log(log, lambda: entry_texts(lines(report.warnings)), options, chooser, report)
+
+
+def _read_held(stream: BinaryIO, name: str, options: ImportOptions, chooser: Chooser) -> ImportedCases:
+    records = read_records(read_whole(stream), name, options, names=header_names(options), limit=MAX_CASES)
+    entries = [record for _, record in records.rows]
+    if options.format in ("auto", "audit") and not records.from_table and is_audit_log(entries):
+        return ImportedCases(*read_audit_log(lambda: entries, options))  # a log saved as one array
+    if options.format == "audit":
+        raise InvalidInput("the file isn't an audit log: no entry has a pipeline_id and a stage_id")
+    if not entries:
+        raise InvalidInput("the file has no cases: it needs a header and rows, or a list of objects")
+    if log := recognise_log(entries, options) or table_log(records, options):
+        return _from_log(log, lambda: records.rows, options, chooser, records.report)
+    return _from_records(records, options)
+
+
+def _from_log(
+    log: Log, entries: Entries, options: ImportOptions, chooser: Chooser, report: ImportReport
+) -> ImportedCases:
+    sampled = sample_log(entries, log.read, options, chooser, report)
+    as_cases = options.model_copy(update={"input_column": "input", "logged_column": None})
+    read = _from_records(as_rows(sampled, log, options, report), as_cases)
+    del report.columns["input"]
+    if not options.id_column:
+        del report.columns["id"]
+    report.columns |= log.columns
+    if log.replies_are_targets and report.columns.get("target", "").startswith("input["):
+        report.columns["target"] = f"{log.columns['input']}[-1]"
+    return read
 
 
 def _from_records(records: Records, options: ImportOptions) -> ImportedCases:
-    if not records.rows:
-        raise InvalidInput("the file has no cases: it needs a header and rows, or a list of objects")
     report = records.report
     langfuse.read_items(records)
     if not records.rows:
@@ -75,21 +120,23 @@ def _from_records(records: Records, options: ImportOptions) -> ImportedCases:
     columns = records.columns
     # What `suites export` wrote comes back as it was, even a case with no input.
     native = not records.from_table and set(columns) <= Case.model_fields.keys()
-    has_params = any(split_prefix(column)[0] == "params" for column in columns)
-    if not (native or has_params or "input" in report.columns):
+    chat = find_chat_columns(records)
+    if not (native or has_params(records) or "goal" in chat or "input" in report.columns):
         raise no_input(records, options)
     _read_values(records, native=native)
     places: dict[str, str] = {}
     cases = []
     for position, (place, record) in enumerate(records.rows, 1):
         with at(place):
-            case = _case(record, position, report.columns, from_table=records.from_table)
-            if not (native or case.params) and "input" in report.columns and case.input in (None, "", []):
+            case = _case(record, position, report.columns, chat, from_table=records.from_table)
+            has_own_start = native or case.params.keys() - (chat - {"goal"})
+            if not has_own_start and "input" in report.columns and case.input in (None, "", []):
                 raise InvalidInput(f"the input ({shown(report.columns['input'])}) is blank")
         if case.id in places:
             raise InvalidInput(f"{places[case.id]} and {place} have the same id {shown(case.id)}")
         places[case.id] = place
         cases.append(case)
+    check_logged(cases, records, options)
     warn_of_targets(cases, places, records)
     least, most = options.min_cases or 1, options.max_cases
     kept = sample_ids(list(places), least=least, most=most, seed=options.seed, report=report)
@@ -116,7 +163,9 @@ def _read_values(records: Records, *, native: bool) -> None:
         take_last_replies(records)
 
 
-def _case(record: JsonObject, position: int, chosen: dict[str, str], *, from_table: bool) -> Case:
+def _case(
+    record: JsonObject, position: int, chosen: dict[str, str], chat: frozenset[str], *, from_table: bool
+) -> Case:
     fields: JsonObject = {"params": {}, "tags": [], "metadata": {}}
     used = set()
     for role, column in chosen.items():
@@ -128,8 +177,12 @@ def _case(record: JsonObject, position: int, chosen: dict[str, str], *, from_tab
             used.add(keys[0])
             fields[role] = None if from_table and record[keys[0]] == "" else record[keys[0]]
     for key, value in record.items():
-        if key not in used:
+        if key in used:
+            continue
+        if plain(key) not in chat:
             _add_other(fields, key, value, from_table=from_table)
+        elif value not in (None, ""):
+            _merge(fields, "params", {plain(key): chat_value(key, value)})
     fields["id"] = as_id(fields.get("id")) or str(position)
     try:
         return Case(**fields)

@@ -20,6 +20,8 @@ _ROLES: dict[str, known.Tiers] = {
 }
 # Beside one of these, `answer` is what some system replied.
 _REFERENCE_NAMES = {"reference", "reference_answer", "ground_truth", "ground_truths"}
+# In a log, these hold the reply itself or a rating of it.
+_NOT_TARGETS_IN_LOGS = {"output", "label"}
 _NOT_A_NAME = re.compile(r"[-+]?[\d.,]+|.*\?|(?:\S+\s+){4}.*", re.DOTALL)
 _LETTERS = "ABCDEFGHIJ"
 
@@ -28,7 +30,11 @@ def header_names(options: ImportOptions) -> frozenset[str]:
     """The names by which a table's header is recognised."""
     given = _given(options).values()
     chosen = {plain(name) for column in given for name in (column, *_path(column)[:1])}
-    return known.flat(*_ROLES.values()) | {*known.TAG_NAMES, "params", "metadata"} | chosen
+    return (
+        known.flat(*_ROLES.values())
+        | {*known.TAG_NAMES, "params", "metadata", "expected_calls", "follow_ups"}
+        | chosen
+    )
 
 
 def choose_columns(records: Records, options: ImportOptions) -> dict[str, str]:
@@ -37,6 +43,8 @@ def choose_columns(records: Records, options: ImportOptions) -> dict[str, str]:
         raise InvalidInput(_missing_header(records.columns))
     chosen = {role: _named_column(records, role, name) for role, name in _given(options).items()}
     free = [column for column in records.columns if column not in chosen.values()]
+    if "metadata.logged" in free or "logged" in chosen:
+        free = [column for column in free if plain(column) not in _NOT_TARGETS_IN_LOGS]
     references = [column for column in free if plain(column) in _REFERENCE_NAMES]
     replies = [column for column in free if references and plain(column) == "answer"]
     free = [column for column in free if column not in replies]
@@ -62,7 +70,7 @@ def no_input(records: Records, options: ImportOptions) -> InvalidInput:
 
 def nested_example(records: Records, role: str) -> str:
     """To follow an option's name in a message, where an object in the first row has a field for `role`."""
-    names = known.flat(_ROLES[role])
+    names = known.flat(_ROLES.get(role, ()))
     objects = ((column, value) for column, value in records.rows[0][1].items() if isinstance(value, dict))
     paths = (f"{column}.{key}" for column, value in objects for key in value if plain(key) in names)
     return next((f", such as {shown(path)}" for path in paths), "")
@@ -70,6 +78,7 @@ def nested_example(records: Records, role: str) -> str:
 
 def _given(options: ImportOptions) -> dict[str, str]:
     given = {"id": options.id_column, "input": options.input_column, "target": options.target_column}
+    given["logged"] = options.logged_column
     return {role: name for role, name in given.items() if name}
 
 
@@ -82,6 +91,11 @@ def _named_column(records: Records, role: str, name: str) -> str:
             f"and a path may lead into one{nested_example(records, role)}"
         )
     return column or name
+
+
+def root_of(name: str) -> str:
+    """The plain name of the column that a path begins in."""
+    return plain(next(iter(_path(name)), name))
 
 
 def _path(name: str) -> list[str]:
@@ -119,7 +133,7 @@ def _key(holder: Any, part: str) -> str:
 def _header_is_a_question(records: Records) -> bool:
     """A row of multiple choice passes for a header when one of its options is a word such as `input`."""
     first, *_, last = records.columns * 2
-    keys = {last, *(record.get(last, "") for _, record in records.rows)}
+    keys = {last, *(str(record.get(last, "")) for _, record in records.rows)}
     return bool(_NOT_A_NAME.fullmatch(first)) and keys <= set(_LETTERS)
 
 

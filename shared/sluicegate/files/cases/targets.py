@@ -77,16 +77,21 @@ def _text(content: Any) -> Any:
     return "".join(str(part.get("text") or "") for part in content if isinstance(part, dict))
 
 
+def _needs_no_target(case: Case) -> bool:
+    return "logged" in case.metadata or "expected_calls" in case.params
+
+
 def warn_of_targets(cases: list[Case], places: dict[str, str], records: Records) -> None:
     report = records.report
     if "target" not in report.columns:
-        if "input" in report.columns:
+        if "input" in report.columns and not any(map(_needs_no_target, cases)):
             report.warnings.append(
                 f"No target column among {listed(records.columns)}. "
                 f"If there is one, set --target-column{nested_example(records, 'target')}."
             )
         return
     blank = [case for case in cases if case.target in (None, "") and case.input is not None]
+    blank = [case for case in blank if "expected_calls" not in case.params]
     if blank:
         report.warnings.append(f"Cases with no target: {len(blank):,}, starting at {places[blank[0].id]}.")
     texts = [case for case in cases if isinstance(case.target, str)]

@@ -1,4 +1,4 @@
-"""Picks one model, filter or metric from a results file that has several: `FILE#filter=strict-match`."""
+"""Picks one model, filter or metric from a file that has several: `FILE#filter=strict-match`."""
 
 import os.path
 import re
@@ -40,11 +40,14 @@ def split_choices(text: str, folder: Path = Path()) -> tuple[str, dict[str, str]
 class Chooser:
     """Applies a file's choices one at a time, so that each refusal can spell out the next to make."""
 
-    def __init__(self, path: Path, choices: Mapping[str, str]) -> None:
-        self._spelling = str(path)
+    def __init__(self, path: Path | None, choices: Mapping[str, str]) -> None:
+        """With no `path`, as for an upload, a choice is spelled as an option."""
+        self._spelling = f"{path}#" if path else ""
         self._left = {plain(name): value for name, value in choices.items()}
-        if unknown := [name for name in self._left if name not in (*_COLUMNS, "metric")]:
-            raise InvalidInput(f"can't choose by {listed(unknown)}; use {', '.join(_COLUMNS)} or metric")
+        if unknown := [name for name in self._left if name not in (*_COLUMNS, "prompt", "metric")]:
+            raise InvalidInput(
+                f"can't choose by {listed(unknown)}; use {', '.join(_COLUMNS)}, prompt or metric"
+            )
 
     def rows(self, rows: list[Record], columns: list[str], id_column: str) -> list[Record]:
         """The rows of the one model, provider and filter that the file has, or that was chosen."""
@@ -68,9 +71,9 @@ class Chooser:
         if chosen is None and (len(found) < 2 or not needed):
             return None
         if chosen in found:
-            self._spelling += f"#{name}={chosen}"
+            self._spelling += f"{name}={chosen}#"
             return chosen
-        ways = (shlex.quote(f"{self._spelling}#{name}={value}") for value in found[:_MOST_SHOWN])
+        ways = (shlex.quote(f"{self._spelling}{name}={value}") for value in found[:_MOST_SHOWN])
         problem = f"{holder} {listed(found)}" if chosen is None else f"there is no {name} {shown(chosen)}"
         raise InvalidInput(f"{problem}; choose one: {' or '.join(ways)}".replace("\n", " "))
 

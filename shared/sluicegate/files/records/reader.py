@@ -13,6 +13,7 @@ from sluicegate.files.records.columns import plain
 from sluicegate.files.records.delimited import delimited_rows, find_separator, separator_for
 from sluicegate.files.records.documents import YAML_SUFFIXES
 from sluicegate.files.records.json_text import checked, json_values, looks_like_json
+from sluicegate.files.records.parquet import is_parquet, parquet_records
 from sluicegate.files.records.source import shown
 from sluicegate.files.records.tables import Record, table_records
 from sluicegate.files.records.text import decode
@@ -59,6 +60,8 @@ def read_records(
         return _collect(table_records(rows, names, report, options.columns), report, limit)
     if options.format == "xlsx" or options.sheet:
         raise InvalidInput("the file isn't a workbook; leave out --format xlsx and --sheet")
+    if is_parquet(data):
+        return _collect(parquet_records(data), ImportReport(format="parquet"), limit)
     text, warnings = decode(data, options.encoding)
     if not text or text.isspace():
         raise InvalidInput("the file is empty")
@@ -137,12 +140,14 @@ def _list_in(document: Any) -> list[Any] | None:
     """The rows of a document, or None if it is a row itself."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else None
+    if isinstance(document.get("eval"), dict) and "version" in document:
+        return None  # Inspect AI's log, whose samples need its header
     lists = [
         value
         for key, value in document.items()
         if plain(key) in _LIST_KEYS and isinstance(value, list) and all(isinstance(v, dict) for v in value)
     ]
-    if len(lists) == 1:
+    if len(lists) == 1 and not any("returns" in item for item in lists[0]):  # a case's own tool `results`
         return lists[0]
     if len(document) < 2 or (document.keys() <= Case.model_fields.keys() and not _is_indexed(document)):
         return None

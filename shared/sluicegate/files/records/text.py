@@ -10,8 +10,16 @@ from sluicegate.files.records.source import shown
 
 _NOT_TEXT = {
     (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh9", b"7z\xbc\xaf"): "compressed; unpack it first",
-    (b"PAR1\x15", b"ARROW1"): "Parquet or Arrow; save it as JSON Lines",
-    (b"%PDF-", b"{\\rtf", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x89PNG", b"\xff\xd8\xff"): "not plain text",
+    (b"ARROW1",): "Arrow; save it as Parquet or JSON Lines",
+    (
+        b"%PDF-",
+        b"PAR1\x15",
+        b"{\\rtf",
+        b"PK\x03\x04",
+        b"\xd0\xcf\x11\xe0",
+        b"\x89PNG",
+        b"\xff\xd8\xff",
+    ): "not plain text",
 }
 # Without the DOS code pages, which chardet prefers for English from Windows that has a £ or an é.
 _ENCODINGS = (

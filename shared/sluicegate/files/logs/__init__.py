@@ -1,0 +1,1 @@
+"""Records to conversations: reads the model calls in a log, and keeps one of each conversation."""
