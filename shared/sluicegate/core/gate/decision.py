@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict
 
-from sluicegate.core.gate.policy import Verdict
+from sluicegate.core.gate.policy import Better, Scale, Verdict
 
 
 class _Record(BaseModel):
@@ -13,11 +13,24 @@ class EvidencePoint(_Record):
     """Each test's log-wealth as a fraction of its threshold: the first to reach 1 decides the signal."""
 
     cases: int
-    """How many of the signal's cases had been read."""
+    """How many of the signal's cases had been read; under `rounds`, how many pairs."""
     approve: float
     """The evidence for approving."""
     block: float
     """The evidence for blocking."""
+
+
+class Ratios(_Record):
+    """The candidate's figure as a multiple of the baseline's."""
+
+    total: float | None
+    """Of the totals over the cases read. Null if the baseline's alone is 0."""
+    typical: float
+    """The geometric mean of the cases' ratios, each clipped at four times either way. The rule tests this."""
+    lower: float
+    """The true typical ratio is under this at most `alpha` of the time."""
+    upper: float
+    """The true typical ratio is over this at most `alpha` of the time."""
 
 
 class SignalResult(_Record):
@@ -30,17 +43,29 @@ class SignalResult(_Record):
     advisory: bool
     """Whether it is only reported, and never decides."""
     tolerance: float
-    """The drop that the policy accepts."""
+    """The loss that the policy accepts."""
     margin: float
-    """The further drop that the sequential rule must catch."""
+    """The further loss that the test must catch."""
     minimum: float | None
     """The mean under which the candidate is blocked, if the policy sets one."""
+    better: Better = "higher"
+    """Which way the score improves."""
+    scale: Scale = "difference"
+    """Whether the sides are compared by their difference or by their ratio."""
+    max_regressions: int | None = None
+    """How many cases may get worse, if the signal counts them instead of testing."""
+    regressions: int | None = None
+    """How many did, if it counts them."""
+    regressed_cases: list[str] = []
+    """The ids of the first 20 of those."""
+    ratio: Ratios | None = None
+    """On the ratio scale, in place of `lower` and `upper`."""
     baseline: float | None
     """The mean over the cases that both sides have a score for; if there are none, over the side's own."""
     candidate: float | None
     """The candidate's mean, taken as the baseline's is."""
     delta: float | None
-    """Candidate minus baseline."""
+    """Candidate minus baseline, in the score's own units."""
     lower: float | None
     """The true delta is under this at most `alpha` of the time, however errored pairs would have come out."""
     upper: float | None
@@ -52,7 +77,7 @@ class SignalResult(_Record):
     errored: int
     """The cases among them in which a repeat of either side lacks the score."""
     evidence: list[EvidencePoint]
-    """Up to 100 points, ending where the signal was decided. Empty under the threshold rule."""
+    """Up to 100 points, ending where the signal was decided. Empty where nothing is tested."""
 
 
 class UnaffectedMeans(_Record):
@@ -89,6 +114,8 @@ class Decision(_Record):
     """What would settle an inconclusive verdict."""
     cases_used: int
     cases_total: int
+    rounds_used: int | None = None
+    """The whole rounds read. Null under other rules than `rounds`."""
     cases_errored: int
     """The cases used that are errored for a deciding signal."""
     candidate_is_better: bool

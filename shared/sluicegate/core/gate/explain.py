@@ -2,65 +2,83 @@
 
 from collections.abc import Iterable, Sequence
 
-from sluicegate.core.gate.decision import AbnormalStops
+from sluicegate.core.gate.advice import PairCost, errors_are_why, more_evidence, still_possible, these_cases
 from sluicegate.core.gate.policy import Verdict
-from sluicegate.core.gate.reach import (
-    BEYOND_REACH,
-    cases_to_approve_equals,
-    cases_to_reject,
-    round_up,
-    supported_margin,
-)
-from sluicegate.core.gate.rules import SequentialRule
-from sluicegate.core.gate.stops import describe_stops, list_stops, remedies
+from sluicegate.core.gate.reading import ReadingPlan
+from sluicegate.core.gate.stops import list_stops, remedies
 from sluicegate.core.gate.tally import ROUNDING
 from sluicegate.core.gate.track import Finding, Track
-from sluicegate.core.text.wording import count, percent
+from sluicegate.core.text.wording import count, percent, shortened
 
 _RETRY = "retry the errored episodes"
+_NAMED_CASES = 5
 
 
 def explain(
-    verdict: Verdict | None, deciding: Sequence[Track], read: int, total: int, stops: AbnormalStops | None
+    verdict: Verdict | None, deciding: Sequence[Track], plan: ReadingPlan, read: int, cost: PairCost | None
 ) -> tuple[str, str | None]:
-    """The reason and the advice. Each is one sentence, but the reason goes on to tell of abnormal stops."""
-    reason, advice = _explain_scores(verdict, deciding, read, total)
-    return f"{reason} {describe_stops(stops)}" if verdict and stops else reason, advice
-
-
-def _explain_scores(
-    verdict: Verdict | None, deciding: Sequence[Track], read: int, total: int
-) -> tuple[str, str | None]:
-    cases = count(total, "case") if read == total else f"{read:,} of {count(total, 'case')}"
+    """The reason and the advice, after `read` pairs."""
+    after = count(read, "case") if read == plan.cases else f"{read:,} of {count(plan.cases, 'case')}"
+    if (rounds := plan.rounds(read)) is not None:
+        after = f"{count(rounds, 'round')} on {these_cases(plan.cases)}"
     if verdict is None:
-        return f"No verdict yet, after {cases}.", None
+        return f"No verdict yet, after {after}.", None
     if verdict == "approve":
-        return f"Approved after {cases}: {_approval(deciding)}.", None
+        return f"Approved after {after}: {_approval(deciding)}.", None
     if verdict == "block":
-        return f"Blocked after {cases}: {_block(deciding)}.", None
+        return f"Blocked after {after}: {_block(deciding)}.", None
 
     policy = deciding[0].policy
     still_open = [track for track in deciding if track.verdict() is None]
-    if unanswered := [track for track in still_open if track.finding() is Finding.UNANSWERED]:
-        return _nothing_measured(unanswered[0], cases)
-    if total < policy.min_cases:
-        needed = max((_cases_needed(track) for track in still_open if track.signal.tag is None), default=0)
-        causes = [f"a verdict needs at least {policy.min_cases:,} (min_cases)"]
-        fixes = [_add_cases(needed if policy.min_cases < needed < BEYOND_REACH else policy.min_cases, total)]
+    for track in still_open:
+        if track.finding() in (Finding.UNANSWERED, Finding.CANDIDATE_SILENT):
+            cause, remedy = _nothing_measured(track)
+            return f"Inconclusive after {after}: {cause}.", _sentence(remedy)
+    tested = [track for track in deciding if not track.signal.counts]
+    if tested and plan.pairs < policy.min_cases:
+        causes = [f"a verdict needs at least {policy.min_cases:,}{' pairs' * plan.replays} (min_cases)"]
+        fixes = [more_evidence(tested, plan, cost)]
     else:
-        doubts = [_doubt(track) for track in still_open]
-        causes, fixes = [cause for cause, _ in doubts], [remedy for _, remedy in doubts]
-    rate = f" at an error rate of {percent(policy.alpha)}" if policy.rule == "sequential" else ""
-    advice = _join(fixes)
-    return f"Inconclusive{rate} after {cases}: {_join(causes)}.", f"{advice[0].upper()}{advice[1:]}."
+        causes, fixes = _doubts(still_open, plan, read, cost)
+    rate = f" at an error rate of {percent(policy.alpha)}" if tested and policy.rule != "threshold" else ""
+    return f"Inconclusive{rate} after {after}: {_join(causes)}.", _sentence(_join(fixes))
 
 
-def _nothing_measured(track: Track, cases: str) -> tuple[str, str]:
-    advice = remedies(track.unanswered)
+def _doubts(
+    tracks: Sequence[Track], plan: ReadingPlan, read: int, cost: PairCost | None
+) -> tuple[list[str], list[str]]:
+    if read < plan.pairs:  # The others were only cut short by these.
+        tracks = [track for track in tracks if track.is_futile]
+    doubts = [_doubt(track) for track in tracks]
+    fixes = [remedy for _, remedy in doubts if remedy]
+    if lacking := [track for track, (_, remedy) in zip(tracks, doubts, strict=True) if remedy is None]:
+        unsure = [track for track in lacking if track.rule.outcome is None and track.least_gain() < 0]
+        fixes += [_RETRY] * any(track.errored for track in lacking)
+        fixes += [f"{still_possible(unsure)}. To settle it, " if unsure else ""]
+        fixes[-1] += more_evidence(lacking, plan, cost)
+        if any(track.rule.outcome for track in lacking):
+            fixes.append("or lower min_cases")
+        fixes += [
+            f"approval is unlikely while {_under_minimum(track)}"
+            for track in lacking
+            if (track.tally.candidate.value or 0.0) < (track.signal.minimum or 0.0) - ROUNDING
+        ]
+    return [cause for cause, _ in doubts], fixes
+
+
+def _nothing_measured(track: Track) -> tuple[str, str]:
+    label = track.signal.label
+    if track.finding() is Finding.CANDIDATE_SILENT:
+        silent = track.candidate_unanswered
+        return (
+            f"the candidate gave no answer in {silent.total():,} of {track.candidate_episodes:,} episodes "
+            f"({list_stops(silent)}), which flatters its {label}, and no signal checks its answers",
+            f"{remedies(silent)}; or add a signal for the answers, such as --signal task",
+        )
+    otherwise = f"; or give {label} a minimum, which then decides" if track.signal.takes_minimum else ""
     return (
-        f"Inconclusive after {cases}: {_unanswered(track)}, so doing as well in {track.signal.label} "
-        "shows nothing.",
-        f"{advice[0].upper()}{advice[1:]}; or give {track.signal.label} a minimum, which then decides.",
+        f"{_unanswered(track)}, so doing as well in {label} shows nothing",
+        remedies(track.unanswered) + otherwise,
     )
 
 
@@ -72,136 +90,92 @@ def _unanswered(track: Track) -> str:
 
 
 def _approval(tracks: Sequence[Track]) -> str:
-    by_minimum = [
+    clauses = [
         f"{_unanswered(track)}, and the candidate meets the minimum of {track.signal.minimum:g} "
         f"in {track.signal.label} ({_change(track)})"
         for track in tracks
         if track.lacks_baseline
     ]
-    by_rule = [track for track in tracks if not track.lacks_baseline]
-    return _join([*by_minimum, _rule_approval(by_rule)] if by_rule else by_minimum)
+    clauses += [_regressions(track) for track in tracks if track.signal.counts]
+    by_rule = [track for track in tracks if not (track.lacks_baseline or track.signal.counts)]
+    return _join([*clauses, _rule_approval(by_rule)] if by_rule else clauses)
 
 
 def _rule_approval(tracks: Sequence[Track]) -> str:
     policy = tracks[0].policy
     if policy.rule == "threshold":
         return _join(
-            f"{track.signal.label} is within its tolerance of {track.signal.tolerance:g} ({_change(track)})"
+            f"{track.signal.label} is within its tolerance of {_tolerance(track)} ({_change(track)})"
             for track in tracks
         )
-    drops = " and ".join(f"{_gap(track):g} in {track.signal.label} ({_change(track)})" for track in tracks)
+    losses, last = [], None
+    for track in tracks:
+        kind = "" if track.measure.loss == last else f"a {track.measure.loss} of "
+        losses.append(f"{kind}{_gap(track)} in {track.signal.label} ({_change(track)})")
+        last = track.measure.loss
     return (
-        f"the evidence rules out a drop of {drops}; "
-        f"a candidate that much worse gets through at most {percent(policy.alpha)} of the time"
+        f"the evidence rules out {' and '.join(losses)}; a candidate that much worse"
+        f"{' on them' * tracks[0].plan.replays} gets through at most {percent(policy.alpha)} of the time"
     )
 
 
 def _block(tracks: Sequence[Track]) -> str:
-    policy = tracks[0].policy
-    regressed = [
-        f"{track.signal.label} regressed past its tolerance of {track.signal.tolerance:g} ({_change(track)})"
-        for track in tracks
-        if track.finding() is Finding.REGRESSED
-    ]
-    too_low = [_under_minimum(track) for track in tracks if track.finding() is Finding.UNDER_MINIMUM]
-    causes = " and ".join(regressed + too_low)
-    if regressed and policy.rule == "sequential":
-        causes += f"; a candidate within tolerance is blocked at most {percent(policy.alpha)} of the time"
-    return causes
+    policy, causes, by_test = tracks[0].policy, [], False
+    for track in tracks:
+        label, finding = track.signal.label, track.finding()
+        if finding is Finding.REGRESSED and track.signal.counts:
+            causes.append(_regressions(track))
+        elif finding is Finding.REGRESSED:
+            causes.append(f"{label} regressed past its tolerance of {_tolerance(track)} ({_change(track)})")
+            by_test = policy.rule != "threshold"
+        elif finding is Finding.OVER_TOTAL:
+            allowed = f"{track.measure.loss} of {track.measure.amount(track.allowed_total)}"
+            causes.append(f"the total of {label} is past the allowed {allowed} ({_change(track)})")
+    causes += [_under_minimum(track) for track in tracks if track.finding() is Finding.UNDER_MINIMUM]
+    promise = f"; a candidate within tolerance is blocked at most {percent(policy.alpha)} of the time"
+    return " and ".join(causes) + promise * by_test
 
 
-def _doubt(track: Track) -> tuple[str, str]:
-    """Why the signal is open, and what to do about it."""
+def _regressions(track: Track) -> str:
+    regressed = track.regressed_cases
+    named = ", ".join(repr(shortened(case_id, 60)) for case_id in regressed[:_NAMED_CASES])
+    listed = f" ({named}{', …' * (len(regressed) > _NAMED_CASES)})" if regressed else ""
+    return (
+        f"{len(regressed):,} of {count(track.plan.cases, 'case')} got worse in {track.signal.label}{listed}, "
+        f"where max_regressions is {track.signal.max_regressions:,}"
+    )
+
+
+def _doubt(track: Track) -> tuple[str, str | None]:
+    """Why the signal is open, and what to do about it. `None` stands for more evidence."""
     label, finding = track.signal.label, track.finding()
     errored = f"{label} has {count(track.errored, 'errored case')}"
+    retry = f"{_RETRY}, and check that both sides report their usage" if track.signal.is_usage else _RETRY
     if finding is Finding.NO_SCORES:
         if track.tally.baseline.count or track.tally.candidate.count:
             side = "the candidate" if track.tally.baseline.count else "the baseline"
-            return f"{errored}, and {side} has no score at all", _RETRY
-        return f"{errored}, and neither side has a score", _RETRY
-    if finding is Finding.ALL_ZERO:
+            return f"{errored}, and {side} has no score at all", retry
+        return f"{errored}, and neither side has a score", retry
+    if finding is Finding.ALL_WORST:
         check = "check the targets and the scorer, or add cases that the baseline can solve"
-        cause = f"both sides score 0 in {label} on every case"
-        return (f"{cause} that didn't error", f"{_RETRY}; {check}") if track.errored else (cause, check)
+        cause = f"both sides score {track.measure.worst_score:g} in {label} on every case"
+        return (f"{cause} that didn't error", f"{retry}; {check}") if track.errored else (cause, check)
     if finding is Finding.TOO_FEW_CASES:
-        cause = f"{label} has {count(track.cases, 'case')} and min_cases is {track.policy.min_cases:,}"
-        if track.rule.outcome:
-            return (
-                cause,
-                f"for {label}, {_add_cases(track.policy.min_cases, track.cases)}, or lower min_cases",
-            )
-        return cause, _more_evidence(track)
+        has = count(track.pairs, "pair" if track.plan.replays else "case")
+        return f"{label} has {has} and min_cases is {track.policy.min_cases:,}", None
     if finding is Finding.MINIMUM_OPEN:
         return (
             f"{errored}, which could put the candidate under the minimum of {track.signal.minimum:g}",
-            _RETRY,
+            retry,
         )
-    if _errors_are_why(track):
-        return f"{errored}, which could change the verdict", _RETRY
-    cause = f"{label} ({_change(track)}) neither shows a regression nor rules out a drop of {_gap(track):g}"
-    return cause, _more_evidence(track)
-
-
-def _errors_are_why(track: Track) -> bool:
-    """Whether there would be a verdict had the errored pairs come out like the others."""
-    if not track.errored:
-        return False
-    if track.policy.rule == "threshold" or track.tally.delta is None:
-        return True
-    replay = SequentialRule(track.measure, track.policy.alpha, track.deciding_signals, track.planned)
-    for gain in _likely_gains(track):
-        replay.add(gain, gain)
-    return replay.outcome is not None
-
-
-def _likely_gains(track: Track) -> list[float]:
-    """Each case's delta; for an errored one, the possible value that is nearest the mean."""
-    usual = track.tally.delta or 0.0
-    return [
-        min(max(usual, worst), -drop)
-        for worst, drop in zip(track.worst_gains, track.worst_drops, strict=True)
-    ]
-
-
-def _cases_needed(track: Track) -> int:
-    """About how many cases like those read would bring the nearer of the two verdicts."""
-    if track.rule.outcome or not isinstance(track.rule, SequentialRule):
-        return track.policy.min_cases
-    gains = _likely_gains(track)
-    if not any(gains):
-        return max(cases_to_approve_equals(_gap(track), track.policy.alpha), track.policy.min_cases)
-    steady = min(
-        cases_to_reject(track.rule.approve, gains),
-        cases_to_reject(track.rule.block, [-gain for gain in gains]),
-    )
-    # The steady bet is known only in hindsight, and the cases at hand weren't enough.
-    return max(round_up(1.25 * max(steady, track.cases)), track.policy.min_cases)
-
-
-def _more_evidence(track: Track) -> str:
-    signal, policy = track.signal, track.policy
-    needed = max(_cases_needed(track), track.cases + 1)
-    options = [_add_cases(needed, track.cases)] if needed < BEYOND_REACH else []
-    if policy.rule == "sequential" and track.cases >= policy.min_cases:
-        # Repeats only remove noise, so they can't help a suite that is too small without any.
-        if track.cases >= cases_to_approve_equals(_gap(track), policy.alpha):
-            options.append("raise repeats if scores vary between tries")
-        if margin := supported_margin(signal, track.least_gain()):
-            options.append(f"accept a margin of {margin:g}, which these cases support")
-    remedy = f"for {signal.label}, {', or '.join(options) or 'choose a wider margin'}"
-    if track.errored:
-        remedy = f"{_RETRY}; {remedy}"
-    if signal.minimum and (track.tally.candidate.value or 0.0) < signal.minimum - ROUNDING:
-        remedy += f", though approval is unlikely while {_under_minimum(track)}"
-    return remedy
-
-
-def _add_cases(needed: int, present: int) -> str:
-    return f"add about {count(needed - present, 'more case')} ({needed:,} in all)"
+    if errors_are_why(track):
+        return f"{errored}, which could change the verdict", retry
+    loss = f"a {track.measure.loss} of {_gap(track)}"
+    return f"{label} ({_change(track)}) neither shows a regression nor rules out {loss}", None
 
 
 def _under_minimum(track: Track) -> str:
-    mean, _ = _figures(track.tally.candidate.value or 0.0, track.signal.minimum or 0.0)
+    mean, _ = track.measure.figures(track.tally.candidate.value or 0.0, track.signal.minimum or 0.0)
     return (
         f"the candidate's mean of {mean} in {track.signal.label} "
         f"is under the minimum of {track.signal.minimum:g}"
@@ -209,19 +183,20 @@ def _under_minimum(track: Track) -> str:
 
 
 def _change(track: Track) -> str:
-    baseline, candidate = track.tally.means
-    return "baseline {}, candidate {}".format(*_figures(baseline or 0.0, candidate or 0.0))
+    return track.measure.change(track.tally)
 
 
-def _figures(first: float, second: float) -> tuple[str, str]:
-    """Both to three decimals, or as many as tell them apart."""
-    digits = next((n for n in range(3, 9) if round(first, n) != round(second, n)), 3)
-    return f"{first:.{digits}f}", f"{second:.{digits}f}"
+def _tolerance(track: Track) -> str:
+    return track.measure.amount(track.measure.accepted)
 
 
-def _gap(track: Track) -> float:
-    return track.signal.tolerance + track.signal.margin
+def _gap(track: Track) -> str:
+    return track.measure.amount(track.measure.caught)
 
 
 def _join(clauses: Iterable[str]) -> str:
     return "; ".join(dict.fromkeys(clauses))
+
+
+def _sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."

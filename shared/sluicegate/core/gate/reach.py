@@ -6,43 +6,61 @@ from collections.abc import Collection, Sequence
 from itertools import repeat
 from math import ceil, fsum, log1p
 
-from sluicegate.core.gate.betting import BettingTest, LowerBound
-from sluicegate.core.gate.policy import Policy, Signal
+from sluicegate.core.gate.betting import BettingTest, RoundsTest
+from sluicegate.core.gate.measures import Measure, measure_of
+from sluicegate.core.gate.policy import Policy
+from sluicegate.core.gate.reading import ReadingPlan, reading_plan
 from sluicegate.core.gate.signals import planned_cases
 from sluicegate.core.text.wording import count
 
 BEYOND_REACH = 1_000_000
 _EXACT_UP_TO = 2_000
+_MOST_PAIRS_TRIED = 50_000
+OUT_OF_REACH = "Approval is out of reach"
 
 
 def reach_warning(policy: Policy, tags: Sequence[Collection[str]]) -> str | None:
     """A sentence if even a candidate that matches the baseline on every case couldn't be approved."""
-    shortfalls = []
-    for signal, planned in planned_cases(policy, tags):
-        if not signal.advisory and (shortfall := _shortfall(policy, signal, planned)):
-            shortfalls.append(shortfall)
+    tested = [
+        (measure_of(signal), reading_plan(policy, len(tags), planned))
+        for signal, planned in planned_cases(policy, tags)
+        if not (signal.advisory or signal.counts)
+    ]
+    shortfall = _too_few_rounds if policy.rule == "rounds" else _too_few_cases
+    shortfalls = [text for measure, plan in tested if (text := shortfall(policy, measure, plan))]
     if not shortfalls:
         return None
-    return f"Approval is out of reach even if the two sides never differ: {'; '.join(shortfalls)}."
+    remedy = {
+        "sequential": " Add cases, or use --rule rounds, which replays these until it has a verdict on them.",
+        "rounds": " Raise max_rounds (--max-rounds).",
+    }.get(policy.rule, "")
+    return f"{OUT_OF_REACH} even if the two sides never differ: {'; '.join(shortfalls)}.{remedy}"
 
 
-def _shortfall(policy: Policy, signal: Signal, planned: int) -> str | None:
-    has = f"{signal.label} has {count(planned, 'case')}"
-    gap = signal.tolerance + signal.margin
-    if policy.rule == "threshold" or _approves_equals(gap, policy.alpha, planned):
-        return f"{has} and min_cases is {policy.min_cases:,}" if planned < policy.min_cases else None
-    needed = max(cases_to_approve_equals(gap, policy.alpha), policy.min_cases)
-    needs = f"{has} and needs {f'{needed:,}' if needed < BEYOND_REACH else 'over a million'}"
-    if planned < policy.min_cases:
-        return needs
-    margin = supported_margin(signal, LowerBound(policy.alpha, planned).given([0.0] * planned))
-    return f"{needs}, or a margin of {margin:g} in place of {signal.margin:g}" if margin else needs
+def _too_few_cases(policy: Policy, measure: Measure, plan: ReadingPlan) -> str | None:
+    has = f"{measure.signal.label} has {count(plan.cases, 'case')}"
+    if policy.rule == "threshold" or _approves_equals(measure.caught, policy.alpha, plan.cases):
+        return f"{has} and min_cases is {policy.min_cases:,}" if plan.cases < policy.min_cases else None
+    needed = max(cases_to_approve_equals(measure.caught, policy.alpha), policy.min_cases)
+    return f"{has} and needs {f'{needed:,}' if needed < BEYOND_REACH else 'over a million'}"
 
 
-def supported_margin(signal: Signal, least_gain: float) -> float | None:
-    """The wider margin at which the rule approves, given the lower bound on the delta."""
-    margin = round(-least_gain - signal.tolerance, 9)
-    return margin if least_gain > -1 and margin > signal.margin else None
+def _too_few_rounds(policy: Policy, measure: Measure, plan: ReadingPlan) -> str | None:
+    needed, allowed = rounds_to_approve_equals(policy, measure, plan), plan.pairs // plan.cases
+    if needed is not None and needed <= allowed:
+        return None
+    return (
+        f"{measure.signal.label} has {count(allowed, 'round')} of {count(plan.cases, 'case')} "
+        f"and needs {'far more' if needed is None else f'{needed:,}'}"
+    )
+
+
+def rounds_to_approve_equals(policy: Policy, measure: Measure, plan: ReadingPlan) -> int | None:
+    """How many rule out the margin when no pair differs. `None` if it is far more than the plan has."""
+    test = RoundsTest(-measure.caught, policy.alpha, plan.cases, measure.caught - measure.accepted)
+    if not test.rejects(repeat(0.0, max(plan.pairs, _MOST_PAIRS_TRIED))):
+        return None
+    return ceil(max(test.seen, policy.min_cases) / plan.cases)
 
 
 def cases_to_approve_equals(gap: float, alpha: float) -> int:

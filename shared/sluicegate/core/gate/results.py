@@ -9,10 +9,11 @@ from pydantic import Field, ValidationError, field_validator
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.gate.comparison import Comparison
 from sluicegate.core.gate.decision import Decision
+from sluicegate.core.gate.measures import measure_of
 from sluicegate.core.gate.pairs import Pair, case_order
 from sluicegate.core.gate.policy import Policy
+from sluicegate.core.gate.rounds import with_rounds
 from sluicegate.core.gate.signals import TASK, TRAJECTORY, resolve_signals, signals_of
-from sluicegate.core.gate.tally import require_range
 from sluicegate.core.problems import invalid_input
 from sluicegate.core.text.wording import count
 from sluicegate.core.values import Spec
@@ -69,8 +70,12 @@ class ResultSet:
         if not self.repeats:
             raise InvalidInput("there are no results", field=self._field)
 
+    @property
+    def fewest_repeats(self) -> int:
+        return min(map(len, self.repeats.values()))
+
     def check(self, policy: Policy, case_ids: Collection[str]) -> None:
-        """Refuse cases other than the other side's `case_ids`, and a signal's score outside [0, 1]."""
+        """Refuse cases other than the other side's `case_ids`, and a signal's score outside its scale."""
         expected = set(case_ids)
         differences = []
         if lacking := expected - self.repeats.keys():
@@ -82,9 +87,9 @@ class ResultSet:
                 f"both sides must have the same cases, but this one {' and '.join(differences)}",
                 field=self._field,
             )
-        for score in dict.fromkeys(signal.score for signal in signals_of(policy)):
+        for measure in map(measure_of, signals_of(policy)):
             for case_id, repeats in self.repeats.items():
-                require_range(repeats, score, case_id, self._field)
+                measure.check(repeats, case_id, self._field)
 
     def check_content(self, other: "ResultSet") -> None:
         """Refuse an id that stands for one case here and another on the other side."""
@@ -126,14 +131,17 @@ def policy_for_results(policy: Policy, old: ResultSet, new: ResultSet) -> Policy
 def pair_results(
     baseline: Results, candidate: Results, policy: Policy
 ) -> tuple[Policy, list[Pair], list[Collection[str]]]:
-    """The policy with its signals resolved, then the pairs and their tags in reading order."""
+    """The policy with its signals resolved, then the pairs and the cases' tags in reading order."""
     old, new = ResultSet(baseline, "baseline"), ResultSet(candidate, "candidate")
     policy = policy_for_results(policy, old, new)
     new.check(policy, old.repeats)
     old.check(policy, new.repeats)
     order = case_order(old.repeats, policy.seed)
-    pairs = [Pair(case_id, old.repeats[case_id], new.repeats[case_id]) for case_id in order]
-    return policy, pairs, [(*old.tags.get(case_id, ()), *new.tags.get(case_id, ())) for case_id in order]
+    tags: list[Collection[str]] = [(*old.tags.get(case, ()), *new.tags.get(case, ())) for case in order]
+    policy = with_rounds(policy, tags, {"baseline": old.fewest_repeats, "candidate": new.fewest_repeats})
+    tries = [slice(n, n + 1) for n in range(policy.max_rounds)] if policy.max_rounds else [slice(None)]
+    pairs = [Pair(case, old.repeats[case][n], new.repeats[case][n]) for n in tries for case in order]
+    return policy, pairs, tags
 
 
 def compare(

@@ -5,10 +5,12 @@ from collections.abc import Collection, Sequence
 
 from sluicegate.core.errors import InvalidInput, unknown_name
 from sluicegate.core.gate.policy import Policy, Signal
+from sluicegate.core.scoring.usage import USAGE
 
 TASK = "task"
 TRAJECTORY = "trajectory"
 
+_USAGE_DEFAULTS = {"better": "lower", "scale": "ratio", "tolerance": 0.1, "margin": 0.1}
 _UNWANTED = re.compile(
     r"(err|error|fail|failure|mistake|violation|refusal|regression|timeout|cost|penalty|distance|delay)s?"
     r"|loss|bits|perplexity|ppl|nll|latency|duration|wer|cer|ter|mae|mse|rmse|mape|ece|brier|fpr|fnr|bias|risk"
@@ -18,13 +20,24 @@ _NEGATIONS = {"no", "non", "not", "free", "without", "recovery", "avoids", "avoi
 
 
 def resolve_signals(
-    policy: Policy, baseline_scores: Collection[str], candidate_scores: Collection[str]
+    policy: Policy,
+    baseline_scores: Collection[str],
+    candidate_scores: Collection[str],
+    scorers: Collection[str] = (),
 ) -> Policy:
-    """The policy with its signals spelled out, given the names of the scores that each side can produce."""
+    """The policy with its signals spelled out, given the names of the scores that each side can produce.
+
+    `scorers` are the names among them that a scorer gives, so that they don't stand for usage.
+    """
     signals = signals_of(policy)
     if policy.signals is None and TRAJECTORY in baseline_scores and TRAJECTORY in candidate_scores:
         signals.append(Signal(score=TRAJECTORY, tolerance=0.05))
     for position, signal in enumerate(signals):
+        if signal.score in USAGE and signal.score not in scorers:
+            given = signal.model_dump(exclude_unset=True, exclude_none=True)
+            signals[position] = signal = signal.model_copy(update=_USAGE_DEFAULTS | given)
+        if problem := signal.problem():
+            raise InvalidInput(problem, field=f"policy.signals.{position}")
         if signal.advisory:
             needed_from = {"either side": {*baseline_scores, *candidate_scores}}
         else:
@@ -40,13 +53,18 @@ def resolve_signals(
 
 def direction_warnings(policy: Policy) -> list[str]:
     """For signals whose name suggests that less is better. A gate on one would approve a rise."""
-    names = dict.fromkeys(signal.score for signal in signals_of(policy))
+    names = dict.fromkeys(signal.score for signal in signals_of(policy) if signal.better is None)
     return [
         f"The name {name!r} suggests that less is better, but the gate counts a rise in it as a gain. "
-        "If less is better, gate on 1 minus the score."
+        f"If less is better, set `better: lower` (--signal {name},better=lower); if not, `better: higher`."
         for name in names
         if suggests_less_is_better(name)
     ]
+
+
+def checks_answers(policy: Policy) -> bool:
+    """Whether a signal other than usage decides, on every case."""
+    return any(not (s.advisory or s.is_usage) and s.tag is None for s in signals_of(policy))
 
 
 def suggests_less_is_better(name: str) -> bool:

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from sluicegate.core.episode.trajectory import StopReason
 from sluicegate.core.gate.decision import AbnormalStops, UnaffectedMeans
+from sluicegate.core.gate.measures import in_units
 from sluicegate.core.gate.pairs import Pair
-from sluicegate.core.gate.policy import Signal
+from sluicegate.core.gate.policy import Policy, Signal
 from sluicegate.core.gate.tally import Tally, read_score, tidy
 from sluicegate.core.text.wording import count
 
@@ -43,10 +44,10 @@ class StopCount:
 
     def __init__(self, deciding: Iterable[Signal]) -> None:
         self._sides = (Counter[str](), Counter[str]())
-        self._cases = 0
+        self._cases: set[int] = set()
         self._unaffected = [(signal, Tally()) for signal in deciding]
 
-    def add(self, pair: Pair, signals: Sequence[Signal]) -> None:
+    def add(self, position: int, pair: Pair, signals: Sequence[Signal]) -> None:
         """`signals` are those that cover the pair's case."""
         affected = False
         for counts, stops in zip(self._sides, (pair.baseline_stops, pair.candidate_stops), strict=True):
@@ -54,7 +55,8 @@ class StopCount:
                 if reason != StopReason.DONE:
                     counts[reason] += 1
                     affected = True
-        self._cases += affected
+        if affected:
+            self._cases.add(position)
         for signal, tally in () if affected else self._unaffected:
             if signal in signals:
                 tally.add(read_score(pair.baseline, signal.score), read_score(pair.candidate, signal.score))
@@ -70,16 +72,25 @@ class StopCount:
             if tally.delta is not None
         ]
         baseline, candidate = self._sides
-        return AbnormalStops(baseline=baseline, candidate=candidate, cases=self._cases, without=without)
+        return AbnormalStops(baseline=baseline, candidate=candidate, cases=len(self._cases), without=without)
 
 
-def describe_stops(stops: AbnormalStops) -> str:
+def describe_stops(stops: AbnormalStops, policy: Policy) -> str:
+    ratios = {signal.label: signal.score for signal in policy.signals or () if signal.scale == "ratio"}
+
+    def spelt(label: str, mean: float | None) -> str:
+        return in_units(ratios[label], mean or 0.0) if label in ratios else f"{mean:.3f}"
+
     figures = " and ".join(
-        f"{means.signal} is {means.baseline:.3f} for the baseline and {means.candidate:.3f} for the candidate"
-        for means in stops.without
+        dict.fromkeys(
+            f"{means.signal} is {spelt(means.signal, means.baseline)} for the baseline "
+            f"and {spelt(means.signal, means.candidate)} for the candidate"
+            for means in stops.without
+        )
     )
     baseline, candidate = (list_stops(side) or "none" for side in (stops.baseline, stops.candidate))
-    without = f"Without those cases, {figures}." if figures else "No other case is left to compare."
+    those = "pairs" if policy.rule == "rounds" else "cases"
+    without = f"Without those {those}, {figures}." if figures else "No other case is left to compare."
     advice = remedies(Counter(stops.baseline) + Counter(stops.candidate))
     return (
         f"Episodes stopped abnormally in {count(stops.cases, 'case')} (baseline: {baseline}; "

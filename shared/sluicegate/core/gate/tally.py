@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from sluicegate.core.errors import InvalidInput
-
 ROUNDING = 1e-9
 """Means this close are equal, so that floating point can't turn a drop of exactly the tolerance into more."""
 
@@ -18,10 +16,7 @@ class Reading(NamedTuple):
     """With each errored repeat as 0."""
     high: float
     """With each errored repeat as 1."""
-
-    @property
-    def errored(self) -> bool:
-        return self.low != self.high
+    errored: bool
 
 
 def read_score(repeats: Sequence[Mapping[str, float]], score: str) -> Reading:
@@ -31,20 +26,9 @@ def read_score(repeats: Sequence[Mapping[str, float]], score: str) -> Reading:
             total += scores[score]
             scored += 1
     if not scored:
-        return Reading(None, 0.0, 1.0)
+        return Reading(None, 0.0, 1.0, True)
     planned = len(repeats)
-    return Reading(total / scored, total / planned, (total + (planned - scored)) / planned)
-
-
-def require_range(repeats: Sequence[Mapping[str, float]], score: str, case_id: str, field: str) -> None:
-    """Refuse a value, NaN included, that would void the guarantees."""
-    for scores in repeats:
-        if not 0 <= scores.get(score, 0) <= 1:
-            raise InvalidInput(
-                f"score {score!r} of case {case_id!r} is {scores[score]}, "
-                "but a signal's scores must lie between 0 and 1",
-                field=field,
-            )
+    return Reading(total / scored, total / planned, (total + (planned - scored)) / planned, scored < planned)
 
 
 def tidy(value: float | None) -> float | None:
