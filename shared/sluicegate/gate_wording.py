@@ -1,8 +1,10 @@
 """What the reports, the terminal and the pages say alike about a gate."""
 
 from sluicegate.core.gate import SignalResult
-from sluicegate.core.text.wording import count, delta, dollars
-from sluicegate.resources import Gate
+from sluicegate.core.gate.advice import these_cases
+from sluicegate.core.gate.measures import in_units, ratio_as_change
+from sluicegate.core.text.wording import count, delta, dollars, score
+from sluicegate.resources import Gate, GateCase
 
 
 def outcome(gate: Gate) -> str:
@@ -11,7 +13,13 @@ def outcome(gate: Gate) -> str:
 
 
 def reason(gate: Gate) -> str:
-    return gate.reason or f"No verdict yet, after {gate.cases_used:,} of {gate.cases_total:,} cases."
+    return gate.reason or f"No verdict yet, after {progress(gate)}."
+
+
+def progress(gate: Gate) -> str:
+    if gate.policy["rule"] == "rounds" and not gate.parts:
+        return f"{count(gate.rounds_used or 0, 'round')} on {these_cases(gate.cases_total)}"
+    return f"{gate.cases_used:,} of {gate.cases_total:,} cases"
 
 
 def part_suffix(gate: Gate) -> str:
@@ -21,11 +29,53 @@ def part_suffix(gate: Gate) -> str:
 
 def signal_name(signal: SignalResult, *, marks_advisory: bool = False) -> str:
     name = signal.score if signal.tag is None else f"{signal.score} on tag {signal.tag}"
+    name += " (cases worse)" if signal.max_regressions is not None else ""
     return f"{name} (advisory)" if marks_advisory and signal.advisory else name
 
 
+def figure(signal: SignalResult | None, value: float | None, unknown: str = "-") -> str:
+    """One of a signal's values, in its own units."""
+    is_ratio = signal is not None and signal.scale == "ratio"
+    return (
+        in_units(signal.score, value) if signal and is_ratio and value is not None else score(value, unknown)
+    )
+
+
+def change(signal: SignalResult, unknown: str = "-") -> str:
+    if signal.regressions is not None:
+        return f"{signal.regressions:,} worse"
+    if signal.scale == "ratio":
+        return (
+            unknown if not signal.ratio or signal.ratio.total is None else ratio_as_change(signal.ratio.total)
+        )
+    return delta(signal.delta, unknown)
+
+
 def interval(signal: SignalResult, unknown: str = "-") -> str:
+    if signal.max_regressions is not None:
+        return f"{signal.max_regressions:,} allowed"
+    if signal.ratio:
+        return f"typically {ratio_as_change(signal.ratio.lower)} to {ratio_as_change(signal.ratio.upper)}"
     return unknown if signal.lower is None else f"{delta(signal.lower)} to {delta(signal.upper, unknown)}"
+
+
+def signal_of(gate: Gate, name: str | None) -> SignalResult | None:
+    """The first that compares this score, and of those one that decides."""
+    return min((s for s in gate.signals if s.score == name), key=lambda s: s.advisory, default=None)
+
+
+def case_figures(gate: Gate, case: GateCase) -> str:
+    """Both sides' values of the score that changed most."""
+    name = case.score or "task"
+    old, new = (figure(signal_of(gate, name), side.get(name)) for side in (case.baseline, case.candidate))
+    return f"{name} {old} to {new}"
+
+
+def case_change(gate: Gate, case: GateCase, unknown: str = "-") -> str:
+    """A bare delta only where it is in the score's own units."""
+    signal = signal_of(gate, case.score)
+    is_plain = signal is None or (signal.scale, signal.better) == ("difference", "higher")
+    return delta(case.delta, unknown) if is_plain else case_figures(gate, case)
 
 
 def savings(gate: Gate) -> str | None:

@@ -1,5 +1,6 @@
 """A gate's policy, from a spec and from flags."""
 
+import re
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -9,18 +10,33 @@ from sluicegate.core.gate.policy import Policy
 from sluicegate.core.gate.signals import TRAJECTORY, resolve_signals
 from sluicegate.core.values import JsonObject
 from sluicegate_cli.flags import POLICY, FileFlags, section
-from sluicegate_cli.options import flag, given
+from sluicegate_cli.options import flag, given, json_or_text, text_pairs
 from sluicegate_cli.specs import Draft
+
+MaxRounds = Annotated[int | None, flag(POLICY, "N", "With --rule rounds: the most rounds to play.")]
+
+_BEFORE_SETTING = re.compile(r",\s*(?=[\w-]+=)")
 
 
 @dataclass(frozen=True, slots=True)
 class PolicyFlags:
     rule: Annotated[
-        Literal["sequential", "threshold"] | None,
-        flag(POLICY, "RULE", "`sequential`, a test that stops when it knows; or `threshold`, plain means."),
+        Literal["sequential", "rounds", "threshold"] | None,
+        flag(
+            POLICY,
+            "RULE",
+            "`sequential`, a test that stops when it knows; `rounds`, which replays a small suite; "
+            "or `threshold`, plain means.",
+        ),
     ] = None
     signal: Annotated[
-        list[str] | None, flag(POLICY, "SCORE", "A score to compare, in place of the default. Repeatable.")
+        list[str] | None,
+        flag(
+            POLICY,
+            "SCORE",
+            "A score to compare, in place of the default, with any settings: `usage.cost`, "
+            "`error_rate,better=lower`, `task,tag=safety,max_regressions=0`. Repeatable.",
+        ),
     ] = None
     tolerance: Annotated[float | None, flag(POLICY, "DROP", "The drop that you accept in each signal.")] = (
         None
@@ -32,15 +48,21 @@ class PolicyFlags:
     early_stop: Annotated[
         bool | None, flag(POLICY, None, "Stop at the verdict (the default).", "--early-stop/--no-early-stop")
     ] = None
+    max_rounds: MaxRounds = None
+    paired_seeds: Annotated[
+        bool | None, flag(POLICY, None, "Send both sides the same seeds, for less noise.", "--paired-seeds")
+    ] = None
 
 
 def set_policy(draft: Draft, flags: PolicyFlags, reading: FileFlags, client: Client) -> None:
     changes = given(rule=flags.rule, alpha=flags.alpha, early_stop=flags.early_stop)
+    changes |= given(max_rounds=flags.max_rounds, paired_seeds=flags.paired_seeds)
     policy = section(draft.body, "policy")
     policy.update(changes | given(min_cases=reading.min_cases, seed=reading.seed))
+    drops = given(tolerance=flags.tolerance, margin=flags.margin)
     if flags.signal:
-        policy["signals"] = [each for score in flags.signal for each in _signals_for(score, policy)]
-    if drops := given(tolerance=flags.tolerance, margin=flags.margin):
+        policy["signals"] = [each for text in flags.signal for each in _signals_for(text, policy, drops)]
+    elif drops:
         signals = policy.get("signals")
         signals = _default_signals(draft, client) if signals is None else signals
         if isinstance(signals, list):
@@ -57,11 +79,20 @@ def _default_signals(draft: Draft, client: Client) -> list[JsonObject]:
         if error.field != "policy.signals.0.score":
             raise
         scores.remove(TRAJECTORY)
-    return [signal.model_dump() for signal in resolve_signals(Policy(), scores, scores).signals or ()]
+    return [
+        signal.model_dump(exclude_none=True)
+        for signal in resolve_signals(Policy(), scores, scores).signals or ()
+    ]
 
 
-def _signals_for(score: str, policy: JsonObject) -> list[JsonObject]:
-    """What the spec says of that score, so that choosing a signal doesn't loosen it."""
+def _signals_for(text: str, policy: JsonObject, drops: JsonObject) -> list[JsonObject]:
+    """With what the spec says of that score, so that choosing a signal doesn't loosen it."""
+    score, *pairs = _BEFORE_SETTING.split(text)
+    settings = {
+        name.replace("-", "_"): value if name == "tag" else json_or_text(value)
+        for name, value in text_pairs(pairs, "--signal").items()
+    }
+    chosen = given(score=score, tag=settings.get("tag"))
     listed = policy["signals"] if isinstance(policy.get("signals"), list) else []
-    found = [each for each in listed if isinstance(each, dict) and each.get("score") == score]
-    return [each | {"advisory": False} for each in found] or [{"score": score}]
+    found = [each for each in listed if isinstance(each, dict) and chosen.items() <= each.items()]
+    return [each | drops | settings for each in [each | {"advisory": False} for each in found] or [chosen]]

@@ -98,6 +98,8 @@ class Gate(Submitted, Explanation):
     """The cases read so far."""
     cases_total: int
     """The cases that it could read."""
+    rounds_used: int | None = None
+    """The whole rounds read. Null under other rules than `rounds`."""
     cases_errored: int
     """The cases used that lack a score for a deciding signal."""
     candidate_is_better: bool | None
@@ -140,7 +142,9 @@ class GateCase(Resource):
     change: Change
     """The candidate against the baseline. A drop in any deciding signal makes it `worse`."""
     delta: float | None
-    """The largest drop in a deciding signal, or else the largest gain."""
+    """The largest drop in a deciding signal, or else the largest gain. It lies in [-1, 1] on any scale."""
+    score: str | None = None
+    """The score that `delta` is of."""
     baseline: dict[str, float]
     """The baseline's scores, averaged over repeats."""
     candidate: dict[str, float]

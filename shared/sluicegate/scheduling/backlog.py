@@ -5,7 +5,7 @@ from collections import defaultdict
 from sqlmodel import col, select
 
 from sluicegate.core.gate.policy import Policy
-from sluicegate.core.gate.reading import ReadingPlan
+from sluicegate.core.gate.reading import reading_plan
 from sluicegate.store.database import Session
 from sluicegate.store.tables import ACTIVE, GateRow, RunRow
 from sluicegate.store.tallies import read_tallies
@@ -25,9 +25,9 @@ async def backlog(session: Session) -> int:
         concurrency = (gate or driven[0]).spec["limits"]["concurrency"]
         bounds = [sum(tallies[run.id].unfinished for run in driven), concurrency]
         if gate is not None:
-            per_pair = sum(run.episode_count for run in driven) // gate.case_count
-            read = (gate.decision or {}).get("cases_used", 0)
-            plan = ReadingPlan(Policy.model_validate(gate.policy), gate.case_count)
+            plan = reading_plan(Policy.model_validate(gate.policy), gate.case_count)
+            per_pair = sum(len(plan.repeats(0, run.spec["repeats"])) for run in driven)
+            read = 0 if plan.replays else (gate.decision or {}).get("cases_used", 0)
             bounds.append((plan.horizon(read, concurrency, per_pair) - read) * per_pair)
         total += max(1, min(bound for bound in bounds if bound is not None))
     return total

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from sluicegate.core.gate import Pair
+from sluicegate.core.gate.advice import PairCost
+from sluicegate.core.gate.measures import Measure, largest_change, measure_of
 from sluicegate.core.gate.policy import Policy, Signal
 from sluicegate.core.values import JsonObject
 from sluicegate.resources import Change, CheckChange, EpisodeCost, Explanation, Savings
@@ -14,35 +16,62 @@ from sluicegate.store.tallies import Tally
 from sluicegate.store.totals import usage_from
 
 
+class _CaseRead(NamedTuple):
+    """All that has been read of a case."""
+
+    pair: Pair
+    episodes: Sequence[Sequence[EpisodeState]]
+    change: Change
+    checks: dict[str, float]
+
+
 class Evidence:
     def __init__(self, policy: Policy) -> None:
-        self._deciding = [signal for signal in policy.signals or () if not signal.advisory]
+        self._deciding = [measure_of(signal) for signal in policy.signals or () if not signal.advisory]
+        self._replays = policy.rule == "rounds"
+        self._earlier_rounds: dict[str, _CaseRead] = {}
         self._changes = Counter[Change](dict.fromkeys(get_args(Change), 0))
         self._worse = Counter[str]()
         self._better = Counter[str]()
         self._spent = (Tally(), Tally())
 
     def add(self, pair: Pair, tags: Sequence[str], episodes: Sequence[Sequence[EpisodeState]]) -> JsonObject:
-        """Take in a pair and each side's episodes, if it has any. Returns the pair's stored form."""
-        baseline, candidate = mean_scores(pair.baseline), mean_scores(pair.candidate)
-        signals = [signal for signal in self._deciding if signal.covers(tags)]
-        change, delta, score = _change_in(pair, signals, baseline, candidate)
-        self._changes[change] += 1
-        for check, moved in check_changes(baseline, candidate).items():
-            self._worse[check] += moved < 0
-            self._better[check] += moved > 0
+        """Take in a pair and each side's episodes, if it has any. Returns the case's stored form."""
         for spent, side in zip(self._spent, episodes, strict=True):
             for episode in side:
                 if episode.status == "scored":
                     spent.add({**(episode.usage or {}), "episodes": 1})
+        if earlier := self._earlier_rounds.get(pair.case_id):
+            self._count(earlier, -1)
+            old = earlier.pair
+            pair = Pair(pair.case_id, [*old.baseline, *pair.baseline], [*old.candidate, *pair.candidate])
+            episodes = [[*before, *now] for before, now in zip(earlier.episodes, episodes, strict=True)]
+        baseline, candidate = mean_scores(pair.baseline), mean_scores(pair.candidate)
+        measures = [measure for measure in self._deciding if measure.signal.covers(tags)]
+        change, delta, signal = _change_in(pair, measures, baseline, candidate)
+        case = _CaseRead(pair, episodes, change, check_changes(baseline, candidate))
+        self._count(case, 1)
+        if self._replays:
+            self._earlier_rounds[pair.case_id] = case
+        score, rise = signal.score if signal else "", -delta if signal and signal.better == "lower" else delta
         return {
             "baseline_scores": pair.baseline,
             "candidate_scores": pair.candidate,
-            "baseline_episode_id": _telling(episodes[0], score, highest=delta < 0),
-            "candidate_episode_id": _telling(episodes[1], score, highest=delta > 0),
+            "baseline_episode_id": _telling(episodes[0], score, highest=rise < 0),
+            "candidate_episode_id": _telling(episodes[1], score, highest=rise > 0),
             "change": change,
             "delta": delta,
         }
+
+    def _count(self, case: _CaseRead, times: int) -> None:
+        self._changes[case.change] += times
+        for check, moved in case.checks.items():
+            self._worse[check] += times * (moved < 0)
+            self._better[check] += times * (moved > 0)
+
+    def pair_cost(self, repeats: int) -> PairCost:
+        one_of_each = _savings((1, 1), [_episode_cost(spent) for spent in self._spent])
+        return PairCost(one_of_each.tokens, one_of_each.cost_usd, repeats)
 
     def explanation(self, unplayed: Sequence[int] | None = None) -> Explanation:
         """`unplayed` is, for each side, the episodes that the verdict made needless."""
@@ -62,14 +91,13 @@ class Evidence:
 
 
 def _change_in(
-    pair: Pair, signals: Sequence[Signal], baseline: dict[str, float], candidate: dict[str, float]
-) -> tuple[Change, float, str]:
-    """How the case changed, by how much, and in which score."""
-    if any(signal.score not in repeat for signal in signals for repeat in (*pair.baseline, *pair.candidate)):
-        return "errored", 0.0, ""
-    deltas = [(round(candidate[s.score] - baseline[s.score], 9), s.score) for s in signals] or [(0.0, "")]
-    delta, score = min(deltas) if min(deltas)[0] < 0 else max(deltas)
-    return "worse" if delta < 0 else "better" if delta > 0 else "same", delta, score
+    pair: Pair, measures: Sequence[Measure], baseline: dict[str, float], candidate: dict[str, float]
+) -> tuple[Change, float, Signal | None]:
+    """How the case changed, by how much, and in which signal."""
+    if any(m.signal.score not in repeat for m in measures for repeat in (*pair.baseline, *pair.candidate)):
+        return "errored", 0.0, None
+    delta, signal = largest_change(measures, baseline, candidate)
+    return "worse" if delta < 0 else "better" if delta > 0 else "same", delta, signal
 
 
 def _telling(episodes: Sequence[EpisodeState], score: str, *, highest: bool) -> str | None:

@@ -1,12 +1,14 @@
 """Reads a gate's pairs in their seeded order, and only the finished prefix, so timing can't sway it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
 
 from sluicegate.core.errors import InvalidInput
-from sluicegate.core.gate import Comparison, Pair
+from sluicegate.core.gate import Comparison, Decision, Pair
 from sluicegate.core.gate.policy import Policy
 from sluicegate.core.gate.reading import LEAD_PAIRS
+from sluicegate.core.scoring.usage import USAGE
 from sluicegate.core.values import JsonObject
 from sluicegate.scheduling.evidence import Evidence
 from sluicegate.scheduling.swaps import SwapCheck
@@ -14,6 +16,7 @@ from sluicegate.store.database import Session
 from sluicegate.store.lanes import EpisodeState, PlannedCase, episodes_of_cases, planned_cases
 from sluicegate.store.paging import CHUNK
 from sluicegate.store.tables import GateRow
+from sluicegate.store.usage import read_agent_usage
 
 _HOPELESS_ERRORS = 32
 """A side whose first episodes, in reading order, all errored can't be used at all."""
@@ -22,13 +25,18 @@ Sides = tuple[list[EpisodeState], list[EpisodeState]]
 
 
 class GateReader:
-    def __init__(self, gate: GateRow, tags: Sequence[Sequence[str]]) -> None:
+    def __init__(self, gate: GateRow, tags: Sequence[Sequence[str]], repeats: Mapping[str, int]) -> None:
+        """`repeats` are those that each side's run asked for. Only rounds read any that it got later."""
         self.gate = gate
         self.policy = Policy.model_validate(gate.policy)
-        self.comparison = Comparison(self.policy, tags)
+        self.comparison = Comparison(self.policy, tags, 1 / gate.spec.get("part_of", {}).get("parts", 1))
+        self.plan = self.comparison.plan
+        self._repeats = repeats
+        self._usage = USAGE.keys() & {signal.score for signal in self.policy.signals or ()}
         self.evidence = Evidence(self.policy)
         self.run_ids = (gate.baseline_run_id, gate.candidate_run_id)
-        self.unsaved: list[JsonObject] = []
+        self.unsaved: dict[int, JsonObject] = {}
+        """By the case's position."""
         self.failure: str | None = None
         """Why the next pair can never be read."""
         self._swaps = SwapCheck()
@@ -41,30 +49,69 @@ class GateReader:
         while not (self.comparison.finished or self.failure):
             if size > CHUNK:
                 return True
-            start = self.comparison.cases_read
-            for position, (case, sides) in enumerate(await self.pairs(session, start, start + size), start):
-                if self.comparison.finished or not self._take(position, case, sides):
+            start = self.comparison.pairs_read
+            pairs = await self.pairs(session, start, start + size)
+            finished = list(takewhile(lambda pair: self._is_finished(pair[1]), pairs))
+            if self._usage:
+                await self._add_usage(session, [side for _, sides in finished for side in sides])
+            for number, (case, sides) in enumerate(finished, start):
+                if self.comparison.finished or not self._take(number, case, sides):
                     return False
+            if len(finished) < len(pairs):
+                return False
             size *= 2
         return False
 
+    def repeats(self, pair: int, run_id: str) -> range:
+        return self.plan.repeats(pair, self._repeats[run_id])
+
+    def decision(self) -> Decision:
+        can_play = None not in self.run_ids
+        return self.comparison.decision(
+            self.evidence.pair_cost(max(self._repeats.values())) if can_play else None
+        )
+
     async def pairs(self, session: Session, start: int, stop: int) -> list[tuple[PlannedCase, Sides]]:
-        cases = await planned_cases(session, self.gate.id, start, stop)
+        """No further than the last case."""
+        first = start % self.plan.cases
+        cases = await planned_cases(session, self.gate.id, first, first + stop - start)
+        case_ids = [case.case_id for case in cases]
         episodes: dict[str, Sides] = defaultdict(lambda: ([], []))
         for side, run_id in enumerate(self.run_ids):
             if run_id is not None:
-                for episode in await episodes_of_cases(session, run_id, [case.case_id for case in cases]):
+                for episode in await episodes_of_cases(
+                    session, run_id, case_ids, self.repeats(start, run_id)
+                ):
                     episodes[episode.case_id][side].append(episode)
         return [(case, episodes[case.case_id]) for case in cases]
 
-    def _take(self, position: int, case: PlannedCase, sides: Sides) -> bool:
-        if any(episode.status not in ("scored", "errored") for side in sides for episode in side):
-            return False
+    def _is_finished(self, sides: Sides) -> bool:
+        """A round's episodes may not exist yet."""
+        return all(
+            side and all(episode.status in ("scored", "errored") for episode in side)
+            for run_id, side in zip(self.run_ids, sides, strict=True)
+            if run_id
+        )
+
+    async def _add_usage(self, session: Session, sides: Sequence[list[EpisodeState]]) -> None:
+        """Beside the episodes' scores, where a scorer of the same name comes first."""
+        used = await read_agent_usage(session, [episode.id for side in sides for episode in side])
+        for side in sides:
+            for n, episode in enumerate(side):
+                figures = {
+                    name: value for name, value in used.get(episode.id, {}).items() if name in self._usage
+                }
+                side[n] = episode._replace(scores=figures | (episode.scores or {}))
+
+    def _take(self, number: int, case: PlannedCase, sides: Sides) -> bool:
+        given = {"baseline_scores": case.baseline_scores, "candidate_scores": case.candidate_scores}
         # An errored episode counts against every signal, even those that it has scores for.
         baseline, candidate = (
-            [(e.scores or {}) if e.status == "scored" else {} for e in side] if run_id else given or []
-            for run_id, side, given in zip(
-                self.run_ids, sides, (case.baseline_scores, case.candidate_scores), strict=True
+            [(e.scores or {}) if e.status == "scored" else {} for e in side]
+            if run_id
+            else [results[n] for n in self.plan.repeats(number, len(results))]
+            for run_id, side, results in zip(
+                self.run_ids, sides, (r or [] for r in given.values()), strict=True
             )
         )
         stops = ([e.stop_reason for e in side if e.status == "scored" and e.stop_reason] for side in sides)
@@ -74,8 +121,11 @@ class GateReader:
         except InvalidInput as error:
             self.failure = str(error)
             return False
-        self.unsaved.append({"at": position, **self.evidence.add(pair, case.tags, sides)})
-        self.failure = self._hopeless_side(sides, is_last=position + 1 == self.gate.case_count)
+        position = number % self.plan.cases
+        # Results stay whole, as later rounds read on in them.
+        kept = {name: given[name] for name, run_id in zip(given, self.run_ids, strict=True) if not run_id}
+        self.unsaved[position] = {"at": position, **self.evidence.add(pair, case.tags, sides), **kept}
+        self.failure = self._hopeless_side(sides, is_last=position + 1 == self.plan.cases)
         self.failure = self.failure or self._swaps.failure_after(sides, is_last=self.comparison.finished)
         return self.failure is None
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Mapping, Sequence
 
+from sluicegate.core.gate.reach import OUT_OF_REACH
 from sluicegate.queue import Job
 from sluicegate.scheduling.gate_reader import GateReader
 from sluicegate.scheduling.scheduler import WINDOW, Progress, Scheduler
@@ -20,6 +21,7 @@ from sluicegate.store.lanes import (
     store_evidence,
 )
 from sluicegate.store.lifecycle import end_gate, fetch, reopen_run
+from sluicegate.store.runs import add_rounds
 from sluicegate.store.tables import ACTIVE, GateRow, RunRow
 from sluicegate.store.tallies import read_tallies
 from sluicegate.telemetry.metrics import VERDICTS
@@ -37,7 +39,10 @@ class GateScheduler(Scheduler):
                 return Progress.ENDED
             if self._reader is None or self._reader.gate.epoch != epoch:
                 gate = await fetch(session, GateRow, self.lane_id)
-                self._reader = GateReader(gate, await planned_tags(session, gate.id))
+                repeats = {
+                    id_: (await fetch(session, RunRow, id_)).spec["repeats"] for id_ in run_ids_of(gate)
+                }
+                self._reader = GateReader(gate, await planned_tags(session, gate.id), repeats)
                 self._offered, requeue_lost = 0, True
             reader = self._reader
             more = await reader.read_on(session)
@@ -50,7 +55,8 @@ class GateScheduler(Scheduler):
         if more:
             return Progress.MORE
         driven = [run for run in runs.values() if run.is_driven_by(self.lane_id)]
-        await self._keep_books(driven, tallies)
+        # Between two rounds a run is through, but not over.
+        await self._keep_books([] if reader.plan.replays else driven, tallies)
         depth = await self._look_at_queue(driven, tallies, requeue_lost=requeue_lost)
         if requeue_lost and not depth.ready:
             self._offered = 0
@@ -61,14 +67,18 @@ class GateScheduler(Scheduler):
         )
 
     async def _offer(self, reader: GateReader, runs: Mapping[str, RunState], room: int) -> Progress:
-        gate, read = reader.gate, reader.comparison.cases_read
+        gate, read = reader.gate, reader.comparison.pairs_read
         concurrency = gate.spec["limits"]["concurrency"]
-        playing = sum(run.episode_count for run in runs.values() if run.status != "completed")
-        per_pair = max(1, playing // gate.case_count)
-        start, horizon = max(self._offered, read), reader.comparison.plan.horizon(read, concurrency, per_pair)
+        playing = (len(reader.repeats(read, run.id)) for run in runs.values() if run.status != "completed")
+        per_pair = max(1, sum(playing))
+        start, horizon = max(self._offered, read), reader.plan.horizon(read, concurrency, per_pair)
         stop = min(horizon, start + max(1, room // per_pair))
         if start >= stop:
             return Progress.WAITING
+        needed = {run_id: reader.repeats(start, run_id).stop * gate.case_count for run_id in sorted(runs)}
+        if any(runs[run_id].episode_count < count for run_id, count in needed.items()):
+            await self._add_round(reader, needed)
+            return Progress.MORE
         async with self._database.read() as session:
             pairs = await reader.pairs(session, start, stop)
         episodes = [(n, e) for n, (_, sides) in enumerate(pairs, start) for side in sides for e in side]
@@ -82,6 +92,14 @@ class GateScheduler(Scheduler):
         await self._hurry_other_gates(jobs)
         self._offered = stop
         return Progress.MORE if stop < horizon else Progress.WAITING
+
+    async def _add_round(self, reader: GateReader, episode_counts: Mapping[str, int]) -> None:
+        async with self._database.write() as session:
+            if await self._locked(session, reader) is not None:
+                for run_id, count in episode_counts.items():
+                    await add_rounds(
+                        session, await fetch(session, RunRow, run_id, lock=True), count, self.lane_id
+                    )
 
     async def _hurry_other_gates(self, jobs: Sequence[tuple[int, Job]]) -> None:
         """Two gates that each drive a run which the other waits for would otherwise wait for ever."""
@@ -116,10 +134,10 @@ class GateScheduler(Scheduler):
         due = began >= self._next_report
         if not reader.unsaved or not (due or force):
             return
-        decision = await asyncio.to_thread(reader.comparison.decision) if due else None
+        decision = await asyncio.to_thread(reader.decision) if due else None
         async with self._database.write() as session:
             if (gate := await self._locked(session, reader)) is not None:
-                await store_evidence(session, gate.id, reader.unsaved)
+                await store_evidence(session, gate.id, [*reader.unsaved.values()])
                 if decision is not None:
                     gate.status = "running"
                     gate.decision = decision.model_dump(mode="json")
@@ -130,11 +148,13 @@ class GateScheduler(Scheduler):
             self._next_report = began + max(0.5, 20 * (time.monotonic() - began))
 
     async def _end(self, reader: GateReader, failure: str | None) -> None:
-        decision = await asyncio.to_thread(reader.comparison.decision)
+        decision = await asyncio.to_thread(reader.decision)
         async with self._database.write() as session:
             if (gate := await self._locked(session, reader)) is None:
                 return
-            await store_evidence(session, gate.id, reader.unsaved)
+            await store_evidence(session, gate.id, [*reader.unsaved.values()])
+            if not failure:  # The advice has better figures.
+                gate.warnings = [warning for warning in gate.warnings if not warning.startswith(OUT_OF_REACH)]
             gate.decision = decision.model_dump(mode="json")
             await end_gate(session, gate, "failed" if failure else "completed", failure)
             unplayed = [

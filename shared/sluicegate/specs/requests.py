@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Discriminator, Field, StringConstraints, T
 
 from sluicegate.core.case import Case
 from sluicegate.core.gate import CaseResult
-from sluicegate.core.gate.policy import Policy
+from sluicegate.core.gate.policy import MOST_ROUNDS, Policy
 from sluicegate.core.values import JsonObject, Name, Spec
 from sluicegate.files.limits import MAX_CASES
 from sluicegate.files.options import ImportReport
@@ -92,6 +92,8 @@ class RunSpec(Workload):
 
     agent: AgentOrModel
     """The agent to measure, or just its model's name."""
+    paired_seed: int | None = Field(default=None, ge=0, lt=2**63)
+    """Seed each call as a gate with `paired_seeds` and this `seed` does, so that it can be its baseline."""
 
 
 class RunSide(Spec):
@@ -199,6 +201,13 @@ class RetrySpec(Spec):
 
     limits: SpendingLimits = Field(default_factory=SpendingLimits)
     """Those that are set replace the earlier ones, and null lifts one. What was spent before counts."""
+
+
+class GateRetrySpec(RetrySpec):
+    """What to change for a gate's retry."""
+
+    max_rounds: int | None = Field(default=None, ge=1, le=MOST_ROUNDS)
+    """Under the rule `rounds`: allow more of them. The test goes on from where it ended."""
 
 
 class DeploymentSpec(Spec):

@@ -8,6 +8,8 @@ from sqlmodel import col, select
 
 from sluicegate.core.errors import Conflict
 from sluicegate.core.gate import first_difference
+from sluicegate.core.gate.measures import Measure, largest_change, measure_of
+from sluicegate.core.gate.policy import Policy
 from sluicegate.core.scoring.metrics import trajectory_caveat
 from sluicegate.core.values import JsonObject
 from sluicegate.resources import Change, EarlierGate, Gate, GateCase, GatePart, Page
@@ -155,6 +157,7 @@ def _resource(gate: GateRow, playing: Sequence[GateRow], tallies: Mapping[str, T
         candidate_is_better=decision["candidate_is_better"] if gate.verdict else None,
         cases_used=decision.get("cases_used", 0),
         cases_total=gate.case_count,
+        rounds_used=decision.get("rounds_used"),
         cases_errored=decision.get("cases_errored", 0),
         signals=decision.get("signals", []),
         abnormal_stops=decision.get("abnormal_stops"),
@@ -199,11 +202,18 @@ async def list_gate_cases(
     rows, next_cursor = cut_page(found, limit, lambda row: row.position)
     episode_ids = [one for row in rows for one in (row.baseline_episode_id, row.candidate_episode_id) if one]
     turns = await read_turns(session, episode_ids, with_messages=False)
-    return Page(items=[_gate_case(gate, row, turns) for row in rows], next_cursor=next_cursor)
+    deciding = [measure_of(s) for s in Policy.model_validate(gate.policy).signals or () if not s.advisory]
+    return Page(items=[_gate_case(gate, row, turns, deciding) for row in rows], next_cursor=next_cursor)
 
 
-def _gate_case(gate: GateRow, row: GateCaseRow, turns: Mapping[str, list[Turn]]) -> GateCase:
-    baseline, candidate = mean_scores(row.baseline_scores or []), mean_scores(row.candidate_scores or [])
+def _gate_case(
+    gate: GateRow, row: GateCaseRow, turns: Mapping[str, list[Turn]], deciding: Sequence[Measure]
+) -> GateCase:
+    rounds = (gate.decision or {}).get("rounds_used") or None  # Results may hold more than were read.
+    baseline, candidate = (
+        mean_scores((s or [])[:rounds]) for s in (row.baseline_scores, row.candidate_scores)
+    )
+    _, signal = largest_change((m for m in deciding if m.signal.covers(row.tags)), baseline, candidate)
     sides = [turns.get(one or "") for one in (row.baseline_episode_id, row.candidate_episode_id)]
     actions = [
         [
@@ -220,6 +230,7 @@ def _gate_case(gate: GateRow, row: GateCaseRow, turns: Mapping[str, list[Turn]])
         baseline_episode_id=row.baseline_episode_id if gate.baseline_run_id else None,
         candidate_episode_id=row.candidate_episode_id if gate.candidate_run_id else None,
         delta=None if row.change == "errored" else row.delta,
+        score=signal.score if signal and row.change != "errored" else None,
         baseline=baseline,
         candidate=candidate,
         regressed_checks=sorted(

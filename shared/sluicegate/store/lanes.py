@@ -83,8 +83,14 @@ async def count_never_begun(session: Session, run_id: str) -> int:
     return int((await _rows(session, select(func.count()).where(*chosen)))[0][0])
 
 
-async def episodes_of_cases(session: Session, run_id: str, case_ids: Collection[str]) -> list[EpisodeState]:
-    chosen = (_episodes.c.run_id == run_id, among(session, _episodes.c.case_id, case_ids))
+async def episodes_of_cases(
+    session: Session, run_id: str, case_ids: Collection[str], repeats: range
+) -> list[EpisodeState]:
+    chosen = (
+        _episodes.c.run_id == run_id,
+        among(session, _episodes.c.case_id, case_ids),
+        _episodes.c.repeat.between(repeats.start, repeats.stop - 1),
+    )
     query = select(*_episodes.c[EpisodeState._fields]).where(*chosen).order_by(_episodes.c.repeat)
     return [EpisodeState(*row) for row in await _rows(session, query)]
 

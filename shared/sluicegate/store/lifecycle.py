@@ -7,6 +7,7 @@ from sqlalchemy import func, update
 from sqlmodel import col, select
 
 from sluicegate.core.errors import NotFound
+from sluicegate.core.values import JsonObject
 from sluicegate.store.app_usage import NEVER_CALLED, never_called
 from sluicegate.store.clock import NOW, time_in
 from sluicegate.store.database import Session
@@ -83,7 +84,16 @@ async def end_gate(session: Session, gate: GateRow, status: str, cause: str | No
         await end_run(session, run, "cancelled", f"stopped early: gate {gate.id} {why}")
     await fold_tally(session, gate.id)
     reason = (gate.decision or {})["reason"] if gate.verdict else cause
-    data = {"id": gate.id, "status": status, "verdict": gate.verdict, "reason": reason, "labels": gate.labels}
+    data: JsonObject = {
+        "id": gate.id,
+        "status": status,
+        "verdict": gate.verdict,
+        "reason": reason,
+        "labels": gate.labels,
+    }
+    signals = (gate.decision or {}).get("signals", []) if gate.verdict else []
+    data["signals"] = [{name: each[name] for name in each if name != "evidence"} for each in signals]
+    data["rounds_used"] = (gate.decision or {}).get("rounds_used")
     if gate.parent_id is None:  # A receiver would take a part's approval for leave to ship.
         await record_event(session, "gate.ended", data, gate.spec.get("webhook"))
 
@@ -122,8 +132,13 @@ async def reopen_run(session: Session, run: RunRow, lane_id: str, statuses: Coll
     """Make a locked, ended run's episodes in `statuses` pending again. They keep their turns and scores."""
     values = {"status": "pending", "error": None, "crashes": 0, "finished_at": None}
     if await move_episodes(session, run.id, statuses, **values):
-        run.status, run.error, run.finished_at, run.summary = "queued", None, None, None
-        run.lane_id, run.stopped_by_gate, run.epoch = lane_id, False, run.epoch + 1
+        restart_run(run, lane_id)
+
+
+def restart_run(run: RunRow, lane_id: str) -> None:
+    """For a locked, ended run that has pending episodes again."""
+    run.status, run.error, run.finished_at, run.summary = "queued", None, None, None
+    run.lane_id, run.stopped_by_gate, run.epoch = lane_id, False, run.epoch + 1
 
 
 async def reopen_gate(session: Session, gate: GateRow) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping
+from itertools import chain, islice
 
 from sqlalchemy import update
 from sqlmodel import col, select
@@ -13,7 +14,7 @@ from sluicegate.resources import Page, Run
 from sluicegate.store.bulk import insert_rows
 from sluicegate.store.database import Database, Session
 from sluicegate.store.ids import episode_id
-from sluicegate.store.lifecycle import error_causes, fetch
+from sluicegate.store.lifecycle import error_causes, fetch, restart_run
 from sluicegate.store.paging import CHUNK, cut_page, newest_first
 from sluicegate.store.tables import ACTIVE, CaseRow, EpisodeRow, RunRow
 from sluicegate.store.tallies import Tally, add_to_tally, read_tallies, read_tally
@@ -30,7 +31,25 @@ _NO_TOOL_CALLS = "The model never called a tool. If it can't, set `actions: json
 async def add_run(session: Session, run: RunRow, case_ids: Iterable[str]) -> None:
     """Store a run with its episodes, which are played in the order of `case_ids`."""
     session.add(run)
-    pairs = ((case_id, repeat) for case_id in case_ids for repeat in range(run.spec["repeats"]))
+    await _add_episodes(session, run, list(case_ids), 0)
+
+
+async def add_rounds(session: Session, run: RunRow, episode_count: int, lane_id: str) -> None:
+    """Give a locked run further repeats, up to `episode_count`. If it has ended, `lane_id` plays them."""
+    if (had := run.episode_count) < episode_count:
+        run.episode_count = episode_count
+        await _add_episodes(session, run, await case_order_of(session, run.id), had)
+        if run.status not in ACTIVE:
+            restart_run(run, lane_id)
+
+
+async def _add_episodes(session: Session, run: RunRow, order: list[str], start: int) -> None:
+    """The repeats that it asked for come case by case, and any further ones round by round."""
+    asked = run.spec["repeats"]
+    places = chain(
+        ((case_id, repeat) for case_id in order for repeat in range(asked)),
+        ((case_id, repeat) for repeat in range(asked, run.episode_count) for case_id in order),
+    )
     fresh = {"run_id": run.id, "status": "pending", "attempt": 0, "crashes": 0}
     rows = (
         {
@@ -40,10 +59,10 @@ async def add_run(session: Session, run: RunRow, case_ids: Iterable[str]) -> Non
             "repeat": repeat,
             **fresh,
         }
-        for position, (case_id, repeat) in enumerate(pairs)
+        for position, (case_id, repeat) in islice(enumerate(places), start, run.episode_count)
     )
     await insert_rows(session, EpisodeRow, rows)
-    await add_to_tally(session, run.id, {"pending": run.episode_count})
+    await add_to_tally(session, run.id, {"pending": run.episode_count - start})
 
 
 async def read_run(database: Database, run_id: str) -> Run:

@@ -6,7 +6,6 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from sluicegate import gate_wording
 from sluicegate.core.gate import SignalResult
-from sluicegate.core.text.wording import delta, score
 from sluicegate.resources import Gate, GateCase
 
 _UNKNOWN = "n/a"
@@ -75,9 +74,10 @@ def _add_test(suite: Element, name: str, ending: str | None, kind: str, lines: S
 
 
 def _figures(signal: SignalResult) -> str:
+    old, new = (gate_wording.figure(signal, value, _UNKNOWN) for value in (signal.baseline, signal.candidate))
     return (
-        f"baseline {score(signal.baseline, _UNKNOWN)}, candidate {score(signal.candidate, _UNKNOWN)}, "
-        f"delta {delta(signal.delta, _UNKNOWN)} ({gate_wording.interval(signal, _UNKNOWN)}), "
+        f"baseline {old}, candidate {new}, "
+        f"delta {gate_wording.change(signal, _UNKNOWN)} ({gate_wording.interval(signal, _UNKNOWN)}), "
         f"{signal.cases:,} cases, {signal.errored:,} errored"
     )
 
@@ -92,7 +92,7 @@ def _details(gate: Gate, regressed: Sequence[GateCase]) -> list[str]:
             if one.worse
         ),
         *(
-            f"Case {case.case_id}: {delta(case.delta, _UNKNOWN)}"
+            f"Case {case.case_id}: {gate_wording.case_change(gate, case, _UNKNOWN)}"
             + (f", parts at step {case.first_difference}" if case.first_difference else "")
             for case in regressed
         ),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from sluicegate import gate_wording
-from sluicegate.core.text.wording import delta, dollars, score, shortened, whole
+from sluicegate.core.text.wording import dollars, shortened, whole
 from sluicegate.resources import Gate, GateCase
 
 _HEADLINES = {
@@ -14,6 +14,7 @@ _HEADLINES = {
     "failed": "Failed, with no verdict",
     "cancelled": "Cancelled, with no verdict",
 }
+_SCOPE = "A verdict by rounds holds on these cases, and shows nothing about others."
 _UNKNOWN = "n/a"
 _MOST_CHECKS = 20
 _LONGEST_CELL = 120
@@ -44,6 +45,7 @@ def markdown_report(gate: Gate, regressed: Sequence[GateCase]) -> str:
         _cases(gate, regressed),
         _costs(gate),
         _paragraph(" ".join(gate_wording.spending(gate))),
+        _SCOPE if gate.rounds_used is not None else "",
         f"Gate `{gate.id}`" + ("." if gate.parts else f", {gate.policy['rule']} rule."),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
@@ -53,9 +55,9 @@ def _signals(gate: Gate) -> str:
     rows = (
         [
             gate_wording.signal_name(signal, marks_advisory=True),
-            score(signal.baseline, _UNKNOWN),
-            score(signal.candidate, _UNKNOWN),
-            delta(signal.delta, _UNKNOWN),
+            gate_wording.figure(signal, signal.baseline, _UNKNOWN),
+            gate_wording.figure(signal, signal.candidate, _UNKNOWN),
+            gate_wording.change(signal, _UNKNOWN),
             gate_wording.interval(signal, _UNKNOWN),
             f"{signal.cases:,}" + (f" ({signal.errored:,} errored)" if signal.errored else ""),
             signal.verdict or "open",
@@ -81,7 +83,12 @@ def _checks(gate: Gate) -> str:
 
 def _cases(gate: Gate, regressed: Sequence[GateCase]) -> str:
     rows = (
-        [case.case_id, delta(case.delta, _UNKNOWN), _parting(case), ", ".join(case.regressed_checks)]
+        [
+            case.case_id,
+            gate_wording.case_change(gate, case, _UNKNOWN),
+            _parting(case),
+            ", ".join(case.regressed_checks),
+        ]
         for case in regressed
     )
     title = _title("Regressed cases", len(regressed), gate.changes.get("worse", 0))

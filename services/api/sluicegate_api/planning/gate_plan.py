@@ -13,6 +13,8 @@ from sluicegate.envs.catalog import has_one_reply
 from sluicegate.registry import Registry
 from sluicegate.store.suites import digest_of
 from sluicegate_api.planning.old_matches import Rematch, plan_rematch
+from sluicegate_api.planning.sampling import plan_rounds, seed_warnings
+from sluicegate_api.planning.usage import usage_warnings, with_usage
 from sluicegate_api.planning.validating import GateSide, ValidGate
 from sluicegate_api.planning.workload import Plan, plan_workload
 
@@ -47,6 +49,7 @@ def plan_gate(registry: Registry, valid: ValidGate) -> GatePlan:
     scored_by = (rematches.get(side.role) or side.run or plan for side in sides)
     policy = _resolved(valid.spec.policy, sides, [each.score_sources if each else {} for each in scored_by])
     tags = _tags_in_order(policy, sides, {case.id: case.tags for case in case_set.cases} if case_set else {})
+    policy = plan_rounds(policy, sides, list(tags.values()))
     out_of_reach = reach_warning(policy, list(tags.values()))
 
     workload = plan.spec() if plan else valid.spec.model_dump(include={"limits", "labels", "webhook"})
@@ -54,6 +57,8 @@ def plan_gate(registry: Registry, valid: ValidGate) -> GatePlan:
     warnings = [
         *(plan.warnings if plan else ()),
         *dict.fromkeys(rematch.warning for rematch in rematches.values()),
+        *seed_warnings(policy, sides, workload.get("repeats", 1)),
+        *usage_warnings(policy, [side.role for side in sides if not side.to_play]),
         *filter(None, [_uneven_turns(played), *direction_warnings(policy), out_of_reach]),
     ]
     spec = {"environment": played[0]["environment"] if played else None, **workload}
@@ -86,11 +91,19 @@ def _uneven_turns(specs: Sequence[JsonObject]) -> str | None:
 def _resolved(policy: Policy, sides: Sequence[GateSide], sources: Sequence[dict[str, JsonObject]]) -> Policy:
     if sides[0].results and sides[1].results:
         return policy_for_results(policy, sides[0].results, sides[1].results)
-    names = (
-        side.results.score_names if side.results else [name for name in of_side if of_side[name]["gateable"]]
+    scorers = {
+        name for side, of_side in zip(sides, sources, strict=True) if not side.results for name in of_side
+    }
+    sources = [with_usage(of_side) for of_side in sources]
+    # A count, such as `loops`, can be a signal once the policy says which way is better.
+    directed = {signal.score for signal in signals_of(policy) if signal.better}
+    baseline, candidate = (
+        side.results.score_names
+        if side.results
+        else [name for name, source in of_side.items() if source["gateable"] or name in directed]
         for side, of_side in zip(sides, sources, strict=True)
     )
-    policy = resolve_signals(policy, *names)
+    policy = resolve_signals(policy, baseline, candidate, scorers)
     if not any(side.results for side in sides):
         for signal in signals_of(policy):
             _require_same_scorer(signal.score, *(of_side.get(signal.score) for of_side in sources))

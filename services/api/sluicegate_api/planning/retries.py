@@ -3,18 +3,19 @@
 import asyncio
 
 from sluicegate.backend import Backend
-from sluicegate.core.errors import Conflict
+from sluicegate.core.errors import Conflict, InvalidInput
 from sluicegate.core.values import JsonObject
-from sluicegate.specs.requests import RetrySpec
+from sluicegate.specs.requests import GateRetrySpec, RetrySpec
 from sluicegate.store.database import Session
 from sluicegate.store.gates import gate_reading, run_ids_of
 from sluicegate.store.ids import is_gate
-from sluicegate.store.lanes import gate_state
+from sluicegate.store.lanes import gate_state, planned_cases
 from sluicegate.store.lifecycle import fetch, reopen_gate, reopen_run
 from sluicegate.store.parts import parts_of, refuse_part
 from sluicegate.store.tables import ACTIVE, GateRow, RunRow
 from sluicegate_api.planning.old_matches import Rematch, old_matches, plan_rematch
 from sluicegate_api.planning.parts import share_of_limits
+from sluicegate_api.planning.sampling import check_size_of_rounds
 from sluicegate_api.planning.spending import check_stored_run
 from sluicegate_api.planning.storing import Origin, store_rematch
 from sluicegate_api.planning.submitting import enqueue_gate
@@ -45,15 +46,18 @@ async def retry_run(backend: Backend, run_id: str, retry: RetrySpec) -> None:
     await backend.coordinator.start(run_id)
 
 
-async def retry_gate(backend: Backend, gate_id: str, retry: RetrySpec) -> None:
+async def retry_gate(backend: Backend, gate_id: str, retry: GateRetrySpec) -> None:
     async with backend.database.read() as session:
         gate = await fetch(session, GateRow, gate_id)
         refuse_part(gate, "retry")
         playing = [*(await parts_of(session, [gate]))[gate.id].values()] or [gate]
         runs = [await fetch(session, RunRow, run_id) for each in playing for run_id in run_ids_of(each)]
-    spec = _with_limits(gate.spec, retry)
+        in_rounds = [each for each in playing if each.policy["rule"] == "rounds"]
+        if retry.max_rounds is not None:
+            await _check_rounds(session, in_rounds, retry.max_rounds)
+    spec = _with_rounds(_with_limits(gate.spec, retry), retry)
     for run in runs:
-        if run.status != "completed":
+        if run.status != "completed" or in_rounds:
             side = "baseline" if any(run.id == each.baseline_run_id for each in playing) else "candidate"
             await check_stored_run(backend, run.spec, spec["limits"]["max_cost_usd"], side)
     rematches = [rematch for run in runs if (rematch := await _rematch(backend, run))]
@@ -67,7 +71,27 @@ async def retry_gate(backend: Backend, gate_id: str, retry: RetrySpec) -> None:
     await enqueue_gate(backend, gate_id)
 
 
-async def _reopen_parts(session: Session, whole: GateRow, retry: RetrySpec) -> None:
+async def _check_rounds(session: Session, gates: list[GateRow], rounds: int) -> None:
+    if not gates:
+        raise InvalidInput("is only for a gate with the rule `rounds`", field="max_rounds")
+    if rounds < (allowed := min(gate.policy["max_rounds"] for gate in gates)):
+        raise InvalidInput(f"can only be raised, and is {allowed:,} already", field="max_rounds")
+    for gate in gates:
+        check_size_of_rounds(rounds, gate.case_count, "max_rounds")
+        for side in (role for role in ("baseline", "candidate") if "results" in gate.spec[role]):
+            cases = await planned_cases(session, gate.id, 0, gate.case_count)
+            if rounds > (stored := min(len(getattr(case, f"{side}_scores")) for case in cases)):
+                raise InvalidInput(f"the {side}'s results are enough for {stored:,}", field="max_rounds")
+
+
+def _with_rounds(spec: JsonObject, retry: GateRetrySpec) -> JsonObject:
+    policy = spec["policy"]
+    if "parts" in spec or policy["rule"] != "rounds":
+        return spec
+    return {**spec, "policy": {**policy, "max_rounds": max(policy["max_rounds"], retry.max_rounds or 0)}}
+
+
+async def _reopen_parts(session: Session, whole: GateRow, retry: GateRetrySpec) -> None:
     """Parts whose verdict a retry couldn't change keep it."""
     spec = _with_limits(whole.spec, retry)
     if not _can_start(whole, spec):
@@ -75,7 +99,7 @@ async def _reopen_parts(session: Session, whole: GateRow, retry: RetrySpec) -> N
     parts = (await parts_of(session, [whole]))[whole.id].values()
     for part in parts if whole.verdict in (None, "inconclusive") else ():
         part = await fetch(session, GateRow, part.id, lock=True)
-        own = _with_limits(part.spec, retry)
+        own = _with_rounds(_with_limits(part.spec, retry), retry)
         own["limits"] |= share_of_limits(spec["limits"], len(parts))
         try:
             await _reopen(session, part, own, [])
@@ -100,12 +124,13 @@ async def _reopen(session: Session, gate: GateRow, spec: JsonObject, rematches: 
     if not _can_start(gate, spec):
         return
     has_errors = bool((gate.decision or {}).get("cases_errored"))
-    if gate.verdict is not None and not (gate.verdict == "inconclusive" and has_errors):
+    has_more_rounds = spec["policy"].get("max_rounds") != gate.policy.get("max_rounds")
+    if gate.verdict is not None and not (gate.verdict == "inconclusive" and (has_errors or has_more_rounds)):
         raise Conflict(f"gate {gate.id} has its verdict ({gate.verdict}), and a retry couldn't change it")
     for side, run_id in (("baseline", gate.baseline_run_id), ("candidate", gate.candidate_run_id)):
         if run_id is None and "results" not in gate.spec[side]:
             raise Conflict(f"the {side}'s run was deleted; start a new gate")
-    gate.spec = spec
+    gate.spec, gate.policy = spec, spec["policy"]
     for rematch in rematches:
         for side in ("baseline_run_id", "candidate_run_id"):
             if getattr(gate, side) == rematch.run.id:

@@ -32,8 +32,12 @@ class Origin(NamedTuple):
 async def store_run(session: Session, plan: Plan, agent: Agent, origin: Origin, source: RunRow | None) -> str:
     run = _run_row(plan, agent, await _suite_id(session, plan), id=origin.lane_id, **origin._asdict())
     order = [case.id for case in plan.case_set.cases]
+    _set_seed(
+        run, source.spec.get("paired_seed") if source else getattr(plan.valid.workload, "paired_seed", None)
+    )
     if source is not None:
-        await fetch(session, RunRow, source.id, lock=True)
+        # It may have more episodes than its spec asks for, from a gate's rounds.
+        run.episode_count = (await fetch(session, RunRow, source.id, lock=True)).episode_count
         run.source_run_id, order = source.id, await case_order_of(session, source.id)
         if (task := source.score_sources.get("task")) and not is_free_match("task", task):
             # It is copied, so it stays the work of the version that played.
@@ -108,9 +112,16 @@ async def _store_sides(session: Session, planned: GatePlan, origin: Origin) -> d
         elif planned.plan and side.to_play:
             run = _run_row(planned.plan, side.to_play, suite_id, **await _driven_by(session, origin))
             run.spec["webhook"] = None  # The caller asked to hear of the gate.
+            policy = planned.spec["policy"]
+            _set_seed(run, policy["seed"] if policy["paired_seeds"] else None)
             await add_run(session, run, planned.tags)
             run_ids[side.role] = run.id
     return run_ids
+
+
+def _set_seed(run: RunRow, paired_seed: int | None) -> None:
+    if paired_seed is not None:
+        run.spec["paired_seed"] = paired_seed
 
 
 async def _driven_by(session: Session, gate: Origin) -> JsonObject:

@@ -120,13 +120,18 @@ async def estimate_gate(backend: Backend, spec: GateSpec) -> Estimate:
 
 
 async def _estimate(backend: Backend, planned: GatePlan) -> Estimate:
+    rounds = planned.spec["policy"]["max_rounds"]
+    in_rounds = rounds and rounds * len(planned.tags)
     async with backend.database.read() as session:
-        episodes, calls = await _unplayed(session, [side.run for side in planned.sides if side.run])
+        episodes, calls = await _unplayed(
+            session, [side.run for side in planned.sides if side.run], in_rounds
+        )
         warnings = await gate_warnings(session, planned)
     if plan := planned.plan:
         playing = sum(side.to_play is not None for side in planned.sides)
-        episodes += playing * plan.episode_count
-        calls += playing * await to_thread(plan.most_calls)
+        each = in_rounds or plan.episode_count
+        episodes += playing * each
+        calls += playing * await to_thread(plan.most_calls) * each // plan.episode_count
     return Estimate(
         cases=len(planned.tags),
         max_episodes=episodes,
@@ -136,12 +141,15 @@ async def _estimate(backend: Backend, planned: GatePlan) -> Estimate:
     )
 
 
-async def _unplayed(session: Session, runs: Sequence[RunRow]) -> tuple[int, int]:
-    """The episodes that stored runs still lack, and the most calls that those take."""
+async def _unplayed(session: Session, runs: Sequence[RunRow], in_rounds: int | None) -> tuple[int, int]:
+    """The episodes that stored runs still lack, and the most calls that those take.
+
+    `in_rounds` is how many a side could need in all, under that rule.
+    """
     episodes = calls = 0
     for run in {run.id: run for run in runs}.values():
         tally, stored = await read_tally(session, run.id), RunSpec.model_validate(run.spec)
-        missing = tally.unfinished + int(tally["cancelled"])
+        missing = tally.unfinished + int(tally["cancelled"]) + max((in_rounds or 0) - run.episode_count, 0)
         turns = 1 if has_one_reply(run.environment) else stored.limits.max_turns
         turns *= calls_per_turn(run.environment, run.spec["environment"]["options"])
         episodes, calls = episodes + missing, calls + missing * (turns + most_judge_calls(stored.scorers))

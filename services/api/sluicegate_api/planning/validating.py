@@ -9,6 +9,7 @@ from sluicegate.backend import Backend
 from sluicegate.core.case import Case, with_ids
 from sluicegate.core.errors import Conflict, InvalidInput, NotFound
 from sluicegate.core.gate import ResultSet
+from sluicegate.core.scoring.usage import COST
 from sluicegate.core.values import JsonObject, Spec
 from sluicegate.envs.catalog import DEFAULT, implied_environment, profile_of
 from sluicegate.envs.profile import Profile
@@ -33,6 +34,7 @@ from sluicegate.store.lifecycle import fetch
 from sluicegate.store.suites import all_cases, cases_digest, find_suite
 from sluicegate.store.tables import ACTIVE, DeploymentChangeRow, GateRow, RunRow, SuiteRow
 from sluicegate_api.planning.spending import check_spending, check_stored_run
+from sluicegate_api.planning.usage import require_costs, require_prices
 from sluicegate_api.webhooks.receivers import check_callers_webhook
 
 
@@ -126,7 +128,7 @@ async def validate_gate(backend: Backend, spec: GateSpec, part: str | None = Non
                 raise InvalidInput("this run's cases aren't the same as the gate's", field=f"{role}.run")
     check_callers_webhook(backend.settings, spec.webhook)
     for role, run in runs.items():
-        if run.status != "completed":
+        if run.status != "completed" or spec.policy.rule == "rounds":
             await check_stored_run(backend, run.spec, spec.limits.max_cost_usd, role)
     workload = None
     if agents := {side.role: side.to_play for side in sides if side.to_play}:
@@ -136,6 +138,10 @@ async def validate_gate(backend: Backend, spec: GateSpec, part: str | None = Non
         raise InvalidInput(
             "neither side plays here, so nothing would be scored; rescore the runs", field="scorers"
         )
+    if any(signal.score == COST and not signal.advisory for signal in spec.policy.signals or ()):
+        await require_costs(backend, runs)
+        if workload and all(scorer.name != COST for scorer in workload.workload.scorers):
+            await require_prices(backend, agents)
     return ValidGate(spec, sides, case_set, workload)
 
 

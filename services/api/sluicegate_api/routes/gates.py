@@ -5,7 +5,7 @@ from fastapi import Body, Query, Response
 from sluicegate.backend import Backend
 from sluicegate.core.gate.policy import Verdict
 from sluicegate.resources import Change, Estimate, Gate, GateCase, Page
-from sluicegate.specs.requests import GateSpec, RetrySpec
+from sluicegate.specs.requests import GateRetrySpec, GateSpec
 from sluicegate.store import gates, retention
 from sluicegate.store.lifecycle import fetch
 from sluicegate.store.parts import end_whole, refuse_part
@@ -123,10 +123,10 @@ async def cancel_gate(gate_id: GateId, backend: ReadyBackend) -> Gate:
 
 @router.post("/gates/{gate_id}/retry", status_code=202)
 async def retry_gate(
-    gate_id: GateId, backend: ReadyBackend, response: Response, spec: RetrySpec | None = None
+    gate_id: GateId, backend: ReadyBackend, response: Response, spec: GateRetrySpec | None = None
 ) -> Gate:
-    """Go on with a gate that failed, was cancelled, or was left inconclusive with errored cases."""
-    await retries.retry_gate(backend, gate_id, spec or RetrySpec())
+    """Go on with a gate that failed, was cancelled, or was left inconclusive by errors or `max_rounds`."""
+    await retries.retry_gate(backend, gate_id, spec or GateRetrySpec())
     return await _accepted(backend, gate_id, response)
 
 

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
@@ -11,6 +12,7 @@ from sluicegate_cli.commands.gate import decide
 from sluicegate_cli.exits import Exit, exit_for_gate
 from sluicegate_cli.following import Warnings
 from sluicegate_cli.options import Json, LabelFilter, Limit, Output, text_pairs, with_groups
+from sluicegate_cli.policy_flags import MaxRounds
 from sluicegate_cli.saving import save
 from sluicegate_cli.session import connect
 from sluicegate_cli.terminal import err, out, print_json
@@ -60,8 +62,9 @@ def cases(
 ) -> None:
     """List the cases that a gate read, from the largest drop to the largest gain."""
     with connect() as session:
+        row = partial(case_row, session.client.get_gate(gate_id))
         found = session.client.list_gate_cases(gate_id, change=change)
-        words.show_list(found, "cases", CASE_HEADER, case_row, limit=limit, as_json=as_json)
+        words.show_list(found, "cases", CASE_HEADER, row, limit=limit, as_json=as_json)
 
 
 @app.command()
@@ -78,11 +81,12 @@ def retry(
     gate_id: GateId,
     *,
     limits: flags.LimitFlags,
+    max_rounds: MaxRounds = None,
     after_verdict: AfterVerdict,
     model_file: ModelFile,
     as_json: flags.JsonResult = False,
 ) -> Exit:
-    """Go on with a gate that has no verdict or had errors, and wait for the end. Exits as `gate` does."""
+    """Go on with a gate that has no verdict, had errors or ran out of rounds. Exits as `gate` does."""
     with connect() as session:
         client = session.client
         gate = client.get_gate(gate_id)
@@ -91,7 +95,7 @@ def retry(
         ended = decide(
             session,
             spec,
-            lambda: client.retry_gate(gate_id, limits=limits.given()),
+            lambda: client.retry_gate(gate_id, limits=limits.given(), max_rounds=max_rounds),
             Warnings(),
             as_json=as_json,
         )

@@ -3,7 +3,7 @@ from itertools import islice
 from sluicegate.client import Client
 from sluicegate.core.errors import NotFound
 from sluicegate.core.gate import SignalResult
-from sluicegate.core.text.wording import count, delta, dollars, score
+from sluicegate.core.text.wording import count, dollars
 from sluicegate.gate_wording import interval, outcome, part_suffix, savings, signal_name
 from sluicegate.resources import Episode, EpisodeCost, Gate, GateCase, GatePart
 from sluicegate_cli.session import Session, command
@@ -32,11 +32,11 @@ def gate_row(gate: Gate) -> list[Part]:
     ]
 
 
-def case_row(case: GateCase) -> list[Part]:
+def case_row(gate: Gate, case: GateCase) -> list[Part]:
     return [
         case.case_id,
         words.coloured(case.change),
-        delta(case.delta),
+        case_change(gate, case),
         str(case.first_difference or "-"),
         case.baseline_episode_id or "-",
         case.candidate_episode_id or "-",
@@ -105,9 +105,9 @@ def _signal_row(gate: Gate, signal: SignalResult) -> list[Part]:
     verdict = signal.verdict if gate.verdict else None
     return [
         signal_name(signal),
-        score(signal.baseline),
-        score(signal.candidate),
-        delta(signal.delta),
+        figure(signal, signal.baseline),
+        figure(signal, signal.candidate),
+        change(signal),
         interval(signal),
         (f"{signal.errored:,}/{signal.cases:,}", "red" if signal.errored else ""),
         (f"{verdict or '-'} (advisory)", "dim") if signal.advisory else words.coloured(verdict or "-"),
@@ -146,18 +146,11 @@ def _show_changes(client: Client, gate: Gate) -> None:
 
 
 def _show_case(client: Client, gate: Gate, case: GateCase) -> None:
-    drops = {
-        signal.score: case.baseline[signal.score] - case.candidate[signal.score]
-        for signal in gate.signals
-        if signal.score in case.baseline and signal.score in case.candidate and not signal.advisory
-    }
-    name = max(drops, key=drops.__getitem__, default="task")
-    fall = f"{name} {score(case.baseline.get(name))} to {score(case.candidate.get(name))}"
     step = case.first_difference
     out.line(
         "  ",
         (words.short(case.case_id, 60), "bold"),
-        f": {fall}",
+        f": {case_figures(gate, case)}",
         f"; they part at step {step}" if step else "",
     )
     if step and case.baseline_episode_id and case.candidate_episode_id:

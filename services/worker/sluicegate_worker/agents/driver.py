@@ -1,6 +1,7 @@
 """The face that every kind of agent shows to the turn loop."""
 
 from abc import ABC, abstractmethod
+from hashlib import sha256
 
 from sluicegate.backend import Backend
 from sluicegate_worker.episode.episode import Episode
@@ -26,4 +27,14 @@ class Driver(ABC):
 
 class ModelDriver(Driver):
     async def reply(self, episode: Episode, request: ChatRequest) -> Reply:
-        return await episode.call(episode.run.spec.agent, request)
+        agent, seed = episode.run.spec.agent, episode.run.spec.paired_seed
+        if seed is not None:
+            agent = agent.model_copy(update={"params": agent.params | {"seed": _seed_of_call(seed, episode)}})
+        return await episode.call(agent, request)
+
+
+def _seed_of_call(seed: int, episode: Episode) -> int:
+    """The same for any agent's call at this point, and within the 31 bits that every server takes."""
+    turn = len(episode.journal.play.replies) if episode.journal.play else 0
+    digest = sha256(f"{seed}:{episode.repeat}:{turn}:{episode.case.id}".encode()).digest()
+    return int.from_bytes(digest[:4]) >> 1

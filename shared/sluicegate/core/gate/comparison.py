@@ -21,7 +21,7 @@ class Comparison:
     order with none left out: taking them as they finish, or skipping errored ones, voids the guarantees.
     Under `rounds`, they go through that order once in each round.
 
-    `block_share` is the part of `alpha` that is this gate's to block wrongly with, where others can block too.
+    `block_share` is this gate's part of `alpha` for wrong blocks, where other gates can block too.
     """
 
     def __init__(self, policy: Policy, tags: Sequence[Collection[str]], block_share: float = 1.0) -> None:
@@ -86,7 +86,7 @@ class Comparison:
             self._verdict = self._settled() if self._policy.rule != "threshold" else self._counted_block()
 
     def decision(self, cost: PairCost | None = None) -> Decision:
-        """The figures so far, with the verdict once it has fallen. Give `cost` if both sides can play more."""
+        """The figures so far, with the verdict once it has fallen. `cost` is for sides that can play on."""
         stops = self._stops.result()
         reason, advice = explain(self._verdict, self._deciding, self.plan, self._pairs_read, cost)
         if self._verdict and stops:

@@ -1,6 +1,6 @@
 """The step from a pair to a number in [-1, 1], which is all that the rules see of a signal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import exp, log
 from typing import NamedTuple
 
@@ -45,6 +45,11 @@ class Measure:
 
     def _as_loss(self, allowance: float) -> float:
         return allowance
+
+    @property
+    def unnoticed(self) -> float:
+        """Up to this gain or loss, a case is listed as the same."""
+        return 0.0
 
     def check(self, repeats: Sequence[Mapping[str, float]], case_id: str, field: str) -> None:
         """Refuse a value, NaN included, that would void the guarantees."""
@@ -94,6 +99,10 @@ class RatioMeasure(Measure):
 
     def _as_loss(self, allowance: float) -> float:
         return -self._sign * log(1 - self._sign * allowance) / _CLIP
+
+    @property
+    def unnoticed(self) -> float:
+        return self.accepted if self.signal.counts else self.caught  # No two timings are equal.
 
     def _ratio(self, gain: float) -> float:
         return exp(self._sign * gain * _CLIP)
@@ -153,3 +162,20 @@ MEASURES: dict[str, type[Measure]] = {"difference": Measure, "ratio": RatioMeasu
 
 def measure_of(signal: Signal) -> Measure:
     return MEASURES[signal.scale or "difference"](signal)
+
+
+def largest_change(
+    measures: Iterable[Measure], baseline: Mapping[str, float], candidate: Mapping[str, float]
+) -> tuple[float, Signal | None]:
+    """A case's largest loss, or else its largest gain, and the signal that has it."""
+    changes = []
+    for measure in measures:
+        score = measure.signal.score
+        if score in baseline and score in candidate:
+            gain = round(measure.between(baseline[score], candidate[score]), 9) + 0.0
+            changes.append((gain if abs(gain) > measure.unnoticed else 0.0, score, measure.signal))
+    if not changes:
+        return 0.0, None
+    pick = min if any(gain < 0 for gain, _, _ in changes) else max
+    gain, _, signal = pick(changes, key=lambda change: change[:2])
+    return gain, signal

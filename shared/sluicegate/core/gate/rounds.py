@@ -15,7 +15,7 @@ def with_rounds(policy: Policy, tags: Sequence[Collection[str]], stored: Mapping
     `stored` has, for each side that can't be played again, the fewest repeats that it has of any case.
     """
     if policy.rule != "rounds":
-        return policy
+        return policy.model_copy(update={"max_rounds": None})  # A part may have inherited it.
     rounds = policy.max_rounds or min([usual_rounds(policy, len(tags)), *stored.values()])
     settled = policy.model_copy(update={"max_rounds": rounds})
     for side, repeats in stored.items():
