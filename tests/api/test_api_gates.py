@@ -25,7 +25,8 @@ def test_verdicts(api, scripted, candidate, cases, status, verdict):
     if verdict is None:
         assert gate["reason"].startswith("candidate: ") and "401" in gate["reason"]
     if verdict == "inconclusive":
-        assert "45 more cases" in gate["advice"] and any("out of reach" in w for w in gate["warnings"])
+        assert "45 more cases" in gate["advice"] and "--rule rounds" in gate["advice"]
+        assert not any("out of reach" in warning for warning in gate["warnings"])
 
 
 def test_throttling_drops_no_episode(fleet, scripted, model_server):

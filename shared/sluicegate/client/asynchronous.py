@@ -193,7 +193,7 @@ class AsyncClient:
     async def retry_gate(
         self, gate_id: str, *, limits: SpendingLimits | Fields | None = None, max_rounds: int | None = None
     ) -> Gate:
-        """Go on with a gate that failed, was cancelled, or was left inconclusive by errors or `max_rounds`."""
+        """Go on with a gate that failed, was cancelled, or is inconclusive by errors or `max_rounds`."""
         body = {"limits": limits or {}} | ({} if max_rounds is None else {"max_rounds": max_rounds})
         return await self._server.call(Gate, "POST", f"/gates/{segment(gate_id)}/retry", body=body)
 

@@ -41,7 +41,7 @@ def test_fewer_than_min_cases_is_inconclusive(rule, sides):
     decision = decide([sides] * 19, rule=rule)
     assert (decision.verdict, decision.signals[0].verdict) == ("inconclusive", "inconclusive")
     assert "min_cases" in decision.reason
-    assert decision.advice == "Add about 1 more case (20 in all)."
+    assert decision.advice.startswith("Add about 1 more case (20 in all)")
 
 
 @both_rules
@@ -181,8 +181,9 @@ def test_following_the_advice_settles_the_gate():
     noisy = [(1, 0), (0, 1)] + [(1, 1)] * 8
     advice = decide(noisy * 10).advice
     assert "repeats" in advice
-    margin = float(re.search(r"margin of ([\d.]+\d)", advice)[1])
-    assert decide(noisy * 10, signals=task(margin=margin)).verdict == "approve"
+    assert "margin" not in advice
+    drop = float(re.search(r"A drop of up to ([\d.]+) in task is still possible", advice)[1])
+    assert drop == -decide(noisy * 10).signals[0].lower
     cases = int(re.search(r"(\d+) in all", advice)[1])
     assert decide(noisy * (cases // 10)).verdict == "approve"
 
@@ -190,7 +191,8 @@ def test_following_the_advice_settles_the_gate():
 def test_reach_warning():
     assert reach_warning(Policy(), [()] * 66) is None
     assert "has 65 cases and needs 66" in reach_warning(Policy(), [()] * 65)
-    assert "or a margin of 0.155" in reach_warning(Policy(), [()] * 20)
+    warning = reach_warning(Policy(), [()] * 20)
+    assert "--rule rounds" in warning and "margin" not in warning
     assert "needs 100" in reach_warning(Policy(min_cases=100), [()] * 30)
     assert "over a million" in reach_warning(Policy(signals=task(margin=1e-300)), [()] * 30)
     assert reach_warning(Policy(rule="threshold"), [()] * 20) is None

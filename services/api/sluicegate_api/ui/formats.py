@@ -4,6 +4,8 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
+from sluicegate import gate_wording
+from sluicegate.core.gate import SignalResult
 from sluicegate.core.text import json_text
 from sluicegate.core.text.wording import count, dollars, duration, percent, shortened, whole
 from sluicegate.core.values import JsonObject
@@ -37,6 +39,14 @@ def score(value: float | None) -> str:
 
 def signed(value: float | None) -> str:
     return f"+{score(value)}" if value is not None and round(value, 6) > 0 else score(value)
+
+
+def in_units(value: float | None, signal: SignalResult | None) -> str:
+    return gate_wording.figure(signal, value, _NONE) if signal and signal.scale == "ratio" else score(value)
+
+
+def allowance(value: float, signal: SignalResult) -> str:
+    return percent(value) if signal.scale == "ratio" else plain(value)
 
 
 def plain(value: float) -> str:

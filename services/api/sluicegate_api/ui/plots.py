@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil, floor, log10
+from typing import NamedTuple
 
 from sluicegate.core.gate import SignalResult
 
@@ -26,12 +27,28 @@ def evidence_depth(evidence: float) -> float:
     return _EVIDENCE_AXIS.at(evidence if evidence >= 0 else evidence / (1 + evidence / _EVIDENCE_AXIS.end))
 
 
+class Span(NamedTuple):
+    """A signal's change with its bounds, and the changes that its policy names. Ratios are shares of 1."""
+
+    tolerated: float
+    caught: float
+    point: float | None
+    lower: float | None
+    upper: float | None
+
+
+def span(signal: SignalResult) -> Span:
+    worse = 1 if signal.better == "lower" else -1
+    marks = worse * signal.tolerance, worse * (signal.tolerance + signal.margin)
+    if ratio := signal.ratio:
+        return Span(*marks, ratio.typical - 1, ratio.lower - 1, ratio.upper - 1)
+    return Span(*marks, signal.delta, signal.lower, signal.upper)
+
+
 def delta_axis(signals: Sequence[SignalResult]) -> Axis:
-    """One for all signals, so that their intervals can be compared. It always holds 0 and each margin."""
-    marks = [0.0]
-    for signal in signals:
-        marks += [-signal.tolerance - signal.margin, signal.lower or 0, signal.upper or 0]
-    room = (max(marks) - min(marks)) * 0.08
+    """One for several signals, so that their intervals can be compared. It always holds 0 and each margin."""
+    marks = [0.0, *(mark or 0 for signal in signals for mark in span(signal))]
+    room = (max(marks) - min(marks)) * 0.08 or 0.1
     start, end = min(marks) - room, max(marks) + room
     return Axis(start, end, _ticks(start + room / 2, end - room / 2))
 

@@ -14,6 +14,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import BaseModel, ValidationError
 
+from sluicegate import gate_wording
 from sluicegate.core.errors import InvalidInput, NotFound, Unavailable
 from sluicegate.core.problems import first_problem
 from sluicegate_api.access import has_keys
@@ -52,7 +53,7 @@ _TEMPLATES = Environment(
     auto_reload=False,
 )
 _TEMPLATES.filters |= FILTERS
-_TEMPLATES.globals |= {"plots": plots, "static_version": STATIC_VERSION}
+_TEMPLATES.globals |= {"plots": plots, "wording": gate_wording, "static_version": STATIC_VERSION}
 
 
 def render(request: Request, template: str, *, status: int = 200, **values: Any) -> HTMLResponse:

@@ -4,7 +4,17 @@ from sluicegate.client import Client
 from sluicegate.core.errors import NotFound
 from sluicegate.core.gate import SignalResult
 from sluicegate.core.text.wording import count, dollars
-from sluicegate.gate_wording import interval, outcome, part_suffix, savings, signal_name
+from sluicegate.gate_wording import (
+    case_change,
+    case_figures,
+    change,
+    figure,
+    interval,
+    outcome,
+    part_suffix,
+    savings,
+    signal_name,
+)
 from sluicegate.resources import Episode, EpisodeCost, Gate, GateCase, GatePart
 from sluicegate_cli.session import Session, command
 from sluicegate_cli.terminal import Part, out

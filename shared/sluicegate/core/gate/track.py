@@ -213,7 +213,7 @@ class Track:
         regressed = self.regressed_cases
         return SignalResult(
             **self.signal.model_dump(exclude={"better", "scale"}),
-            **figures,  # type: ignore[arg-type]
+            **figures,
             better=self.signal.better or "higher",
             scale=self.signal.scale or "difference",
             regressions=len(regressed) if self.signal.counts else None,
