@@ -36,7 +36,9 @@ def decide(pairs, *signals, tagged=(), **policy):
 @pytest.mark.parametrize(("score", "scale"), [("error_rate", "difference"), ("perplexity", "ratio")])
 def test_files_whose_score_should_fall(score, scale):
     old, new = (read_results(FILES / f"{score}_{side}.csv") for side in ("baseline", "candidate"))
-    policy = Policy(signals=[{"score": score, "better": "lower", "scale": scale}])
+    policy = Policy(
+        signals=[{"score": score, "better": "lower", "scale": scale}], rule="threshold", min_cases=4
+    )
     assert (compare(old, new, policy).verdict, compare(new, old, policy).verdict) == ("block", "approve")
     assert direction_warnings(policy) == []
     assert direction_warnings(Policy(signals=[{"score": score, "better": "higher"}])) == []

@@ -96,6 +96,6 @@ FILTERS = {
     each.__name__: each
     for each in (
         *(whole, count, score, signed, plain, percent, dollars, duration, took, moment),
-        *(pretty, as_text, brief, ends, signal_name, gloss, is_scripted),
+        *(pretty, as_text, brief, ends, signal_name, gloss, is_scripted, in_units, allowance),
     )
 }
