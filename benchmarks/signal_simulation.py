@@ -1,6 +1,6 @@
 """How often rounds and the ratio scale are wrong, and how soon they stop, on simulated scores.
 
-python benchmarks/signal_simulation.py [--trials 4000] [--seed 0]
+python benchmarks/signal_simulation.py [--trials 4000] [--seed 0] [--only TEXT]
 """
 
 import argparse
@@ -128,11 +128,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Measure the error rates of rounds and of the ratio scale.")
     parser.add_argument("--trials", type=int, default=4000, help="gates for each row")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", default="", help="the rows whose names hold this text")
     arguments = parser.parse_args()
     if (trials := arguments.trials) < 1:
         parser.error("--trials must be at least 1")
     print("| Gate | Approve | Block | Inconclusive | Mean pairs read |\n|---|---|---|---|---|")
-    for name, gate in ROWS.items():
+    for name, gate in ((name, gate) for name, gate in ROWS.items() if arguments.only in name):
         random = Random(f"{arguments.seed}:{name}")
         outcomes = [gate(random) for _ in range(trials)]
         verdicts = Counter(verdict for verdict, _ in outcomes)

@@ -17,12 +17,6 @@ def noisy(request):
     return solver()(request) if Random(request["seed"]).random() < 0.75 else "no"
 
 
-def grade(request):
-    asked = request["response_format"]["json_schema"]["schema"]["properties"]
-    given = {"reason": "It reads so.", "score": 1}
-    return given if "score" in asked else dict.fromkeys(asked, given)
-
-
 def test_a_round_is_created_when_it_is_needed(api, fake_models):
     old, new = fake_models.agent(solver()), fake_models.agent(solver())
     spec = {"baseline": old, "candidate": new, "cases": questions(20), "policy": ROUNDS}
@@ -136,7 +130,11 @@ def test_a_fixed_seed_is_warned_of_with_repeats_and_refused_with_rounds(embedded
 
 def test_a_dearer_candidate_is_blocked_in_dollars(api, fake_models):
     old, new = (fake_models.agent(solver(), price={"input": p, "output": p}) for p in (100, 300))
-    judge = {"type": "judge", "agent": fake_models.agent(grade), "rubric": "Good?"}
+    judge = {
+        "type": "judge",
+        "agent": fake_models.agent({"kind": {"reason": "It reads so.", "score": 1}}),
+        "rubric": {"kind": "It is kind."},
+    }
     signals = [{"score": name} for name in ("task", "usage.cost", "usage.tokens")]
     signals.append({"score": "usage.latency", "advisory": True})
     gate = api.gate(

@@ -7,20 +7,21 @@ agent's calls from a judge's.
 from collections.abc import Collection
 
 from sluicegate.core.scoring.usage import COST, LATENCY, TOKENS
+from sluicegate.store.app_usage import APP_LATENCY
 from sluicegate.store.database import Session
 from sluicegate.store.turns import Play, plays_of, read_turns, usage_of
 
 
 def agent_usage(play: Play) -> dict[str, float]:
     """A figure that any of its calls didn't report is left out."""
-    used = usage_of(play.replies)
+    used = usage_of([*play.replies, *play.app_calls])
     figures = {}
     if used["calls"] and not used["calls_without_cost"]:
         figures[COST] = round(used["cost_usd"], 12)
     if used["calls"] and not used["calls_without_tokens"]:
         figures[TOKENS] = float(used["input_tokens"] + used["output_tokens"])
-    if used["calls"] or "app_latency_ms" in used:
-        figures[LATENCY] = round(used.get("app_latency_ms", used["latency_ms"]), 3)
+    if used["calls"] or APP_LATENCY in used:
+        figures[LATENCY] = round(used.get(APP_LATENCY, used["latency_ms"]), 3)
     return figures
 
 

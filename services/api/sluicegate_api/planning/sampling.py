@@ -37,13 +37,23 @@ def seed_warnings(policy: Policy, sides: Sequence[GateSide], repeats: int) -> It
                 f"The {side.role} has a fixed params.seed, so its repeats are likely to be copies of one "
                 "another. Remove it, or set `paired_seeds` (--paired-seeds), which gives each its own."
             )
-        if policy.paired_seeds and not (
-            side.to_play or (side.run and side.run.spec.get("paired_seed") == policy.seed)
-        ):
-            yield f"The {side.role} wasn't played with these paired seeds, so they take out no noise here."
+        if policy.paired_seeds and _paired_seed(policy, side) != policy.seed:
+            why = "is an app, which isn't sent" if _is_app(side) else "wasn't played with"
+            yield f"The {side.role} {why} these paired seeds, so they take out no noise here."
+
+
+def _is_app(side: GateSide) -> bool:
+    return "app" in (side.agent or {})
+
+
+def _paired_seed(policy: Policy, side: GateSide) -> int | None:
+    """The number from which each of the side's calls gets its seed."""
+    if _is_app(side) or side.results:
+        return None
+    return side.run.spec.get("paired_seed") if side.run else policy.seed if policy.paired_seeds else None
 
 
 def _has_fixed_seed(policy: Policy, side: GateSide) -> bool:
     """Servers take -1 for a random one."""
-    is_replaced = side.run.spec.get("paired_seed") is not None if side.run else policy.paired_seeds
-    return not is_replaced and (side.agent or {}).get("params", {}).get("seed") not in (None, -1)
+    given = (side.agent or {}).get("params", {}).get("seed")
+    return given not in (None, -1) and _paired_seed(policy, side) is None
