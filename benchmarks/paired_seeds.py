@@ -1,6 +1,6 @@
 """How many pairs differ between a real model and a quantised copy, with and without `paired_seeds`.
 
-python -m benchmarks.paired_seeds [--quantization Q5_1]
+python -m benchmarks.paired_seeds [--quantization Q4_0]
 
 It needs llama.cpp's `llama-server` and `llama-quantize`.
 """
@@ -19,7 +19,7 @@ CASES = [
     for a in range(2, 12)
     for b in range(3, 9)
 ]
-PARAMS = {"temperature": 0.7, "max_tokens": 24}
+PARAMS = {"temperature": 0.7, "max_tokens": 12}
 
 
 class LlamaOn(Llama):
@@ -30,7 +30,7 @@ class LlamaOn(Llama):
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure what paired seeds do for a real model.")
-    parser.add_argument("--quantization", default="Q5_1", help="of the copy, as llama-quantize names it")
+    parser.add_argument("--quantization", default="Q4_0", help="of the copy, as llama-quantize names it")
     quantization = parser.parse_args().quantization
     with TemporaryDirectory() as folder:
         copy = Path(folder) / "copy.gguf"

@@ -148,7 +148,7 @@ def test_a_dearer_candidate_is_blocked_in_dollars(api, fake_models):
     pages = ("/ui/gates/{}", "/ui/gates/{}/pair?case_id=" + case["case_id"])
     for path in ("/gates/{}/report", "/gates/{}/report?format=junit", *pages):
         text = api.get(path.format(gate["id"])).text
-        assert "+200.0%" in text and f"${cost['candidate']:.4f}" in text, path
+        assert "+200.0%" in text and f"${cost['candidate']:.3f}" in text, path
 
 
 def test_an_unknown_price_is_refused_and_an_old_latency_warned_of(embedded, fake_models):
