@@ -167,6 +167,12 @@ def test_a_refusal_names_the_case_and_the_field(params, message):
         PROFILE.check_play(options, cases, Agent(model="m"), 5)
 
 
+def test_a_target_that_the_match_cannot_read_is_refused():
+    cases = [Case(id=str(n), input="Hi", target=target) for n, target in enumerate([None, 3, "many"], 1)]
+    with pytest.raises(InvalidInput, match=r"case '3', target: match 'number' needs a number, .* has none$"):
+        ChatEnvironment.check_cases(ChatOptions(match="number"), cases)
+
+
 def test_forbidding_calls_is_refused_where_none_could_be_made():
     with pytest.raises(InvalidInput, match="offered no tools"):
         PROFILE.check_play(ChatOptions(), [Case(params={"expected_calls": []})], Agent(model="m"), 5)

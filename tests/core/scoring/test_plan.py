@@ -8,6 +8,7 @@ from sluicegate.core.errors import InvalidInput
 from sluicegate.core.problems import invalid_input
 from sluicegate.core.values import Spec
 from sluicegate.envs.answer import AnswerEnvironment
+from sluicegate.envs.openenv import OpenEnvEnvironment
 from sluicegate.scoring_plan import judge_agents, most_judge_calls, plan_scoring
 from sluicegate.specs.scorers import ScorerSpec
 
@@ -18,10 +19,6 @@ JUDGE = {"type": "judge", "agent": "m"}
 class Shop(Environment):
     name = "shop"
     actions = (ActionSpec("search"), ActionSpec("buy"))
-
-
-class Remote(Environment):
-    name = "openenv"
 
 
 class Brevity(Scorer):
@@ -52,7 +49,8 @@ def test_free_scores():
 
 
 def test_a_remote_environment_has_actions_of_any_name():
-    assert {"path", "trajectory"} <= plan({"type": "path", "required": ["any"]}, environment=Remote).keys()
+    planned = plan({"type": "path", "required": ["any"]}, environment=OpenEnvEnvironment, url="http://env")
+    assert {"path", "trajectory"} <= planned.keys()
 
 
 def test_a_suite_judged_only_by_a_rubric():

@@ -50,8 +50,13 @@ def check_cases(options: ChatOptions, cases: Sequence[Case]) -> None:
             cause = invalid_input(error, under="params", model=ChatParams)
             raise _refusal(case, str(cause.field), cause.message) from None
         _check_params(options, case, params)
-    if options.match != "none" and (with_targets := [case for case in cases if has_target(options, case)]):
-        check_targets(with_targets, options.match, options)
+    with_targets = [case for case in cases if has_target(options, case)]
+    if with_targets and (problem := _targets_problem(options, with_targets)):
+        # The problem's own row numbers count only the cases with a target.
+        for case in with_targets:
+            if _targets_problem(options, [case]) == problem:
+                raise _refusal(case, "target", problem)
+        raise InvalidInput(problem, field="cases")
 
 
 def check_play(options: ChatOptions, cases: Sequence[Case], agent: Agent, max_turns: int) -> None:
@@ -101,6 +106,15 @@ def case_warnings(options: ChatOptions, cases: Sequence[Case]) -> list[str]:
     if options.user and not any(case.params.get("goal") for case in cases):
         warnings.append("No case has a `goal`, so the simulated user never speaks.")
     return warnings
+
+
+def _targets_problem(options: ChatOptions, cases: Sequence[Case]) -> str | None:
+    assert options.match != "none"
+    try:
+        check_targets(cases, options.match, options)
+    except InvalidInput as error:
+        return error.message.partition(" in row")[0]
+    return None
 
 
 def _check_params(options: ChatOptions, case: Case, params: ChatParams) -> None:

@@ -8,6 +8,7 @@ from sluicegate.core.case import Case
 from sluicegate.core.episode.environment import ActionSpec
 from sluicegate.core.episode.trajectory import Step
 from sluicegate.core.scoring.matching.matches import quoted
+from sluicegate.core.text.json_text import MISSING
 from sluicegate.envs.chat.arguments import Difference, differences, matches
 from sluicegate.envs.chat.options import ChatOptions, ChatParams, ExpectedCall
 
@@ -122,7 +123,10 @@ def _nearest(call: ExpectedCall, free: dict[int, Step]) -> PairedCall:
         if step.action.name == call.name
     }
     if not found:
-        arguments = f" with {quoted(call.arguments)}" if call.arguments else ""
+        needed = {
+            name: value for name, value in (call.arguments or {}).items() if not matches(value, MISSING)
+        }
+        arguments = f" with {quoted(needed)}" if needed else ""
         return PairedCall(call, None, None, f"{call.name}: a call{arguments} is missing")
     position = min(found, key=lambda position: len(found[position]))
     step, differing = free.pop(position), found[position]
