@@ -70,6 +70,9 @@ def check_play(options: ChatOptions, cases: Sequence[Case], agent: Agent, max_tu
             raise _refusal(case, "params.follow_ups", problem)
         if params.expected_calls is None:
             continue
+        if not agent.shows_calls:
+            problem = "the app's calls can't be seen; set app.tool_calls to where its reply lists them"
+            raise _refusal(case, "params.expected_calls", problem)
         if agent.kind != "model":
             continue
         tools = params.tools_with(options)
