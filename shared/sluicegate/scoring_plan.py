@@ -53,12 +53,8 @@ def plan_scoring(
     profile = profile_of(environment)
     apps = [agent for agent in agents if agent.app is not None]
     hidden = not all(app.shows_calls for app in apps)
-    if (
-        hidden
-        and environment.takes_replies
-        and any(c.params.get("expected_calls") is not None for c in cases)
-    ):
-        raise InvalidInput(f"they have expected_calls, but {_HIDDEN_CALLS}", field="cases")
+    if hidden:
+        _refuse_checks_of_calls(scorers, cases if environment.takes_replies else ())
     has_calls = not hidden and (profile.has_actions or 0 < len(apps) == len(agents))
     known = () if apps else profile.action_names(options, cases)  # An app has tools of its own.
     plan = _free_scores(environment, options, cases, known, has_calls=has_calls)
@@ -67,8 +63,6 @@ def plan_scoring(
         if spec.name in _RESERVED or spec.name.startswith("check."):
             raise InvalidInput(f"{spec.name!r} is reserved for a built-in score", field=f"{field}.name")
         if isinstance(spec, PathSpec):
-            if hidden:
-                raise InvalidInput(_HIDDEN_CALLS, field=field)
             if not has_calls:
                 raise InvalidInput(f"the {environment.name} environment has no actions to check", field=field)
             _check_path(spec, field, known, cases)
@@ -99,6 +93,14 @@ def judge_agents(scorers: Sequence[ScorerSpec]) -> list[Agent]:
 def most_judge_calls(scorers: Sequence[ScorerSpec]) -> int:
     """The most judge calls that one attempt at an episode can make."""
     return MOST_CALLS_PER_JUDGE * len(judge_agents(scorers))
+
+
+def _refuse_checks_of_calls(scorers: Sequence[ScorerSpec], conversations: Sequence[Case]) -> None:
+    for position, spec in enumerate(scorers):
+        if isinstance(spec, PathSpec):
+            raise InvalidInput(_HIDDEN_CALLS, field=f"scorers.{position}")
+    if any(case.params.get("expected_calls") is not None for case in conversations):
+        raise InvalidInput(f"they have expected_calls, but {_HIDDEN_CALLS}", field="cases")
 
 
 def _metric(name: str, **settings: object) -> ScoreSource:

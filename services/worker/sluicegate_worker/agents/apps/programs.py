@@ -97,7 +97,9 @@ class PythonFunction(_Program):
             raise Unusable(f"importing the app {app.python} took more than {_IMPORT_SECONDS} s") from None
         except AppFailed as failure:
             await self.close()
-            raise Unusable(f"the app {app.python} can't be imported: {failure}") from None
+            last_words = "" if failure.output else self.last_output().strip().rpartition("\n")[2]
+            cause = ": ".join(filter(None, [str(failure), last_words]))
+            raise Unusable(f"the app {app.python} can't be imported: {cause}") from None
 
     async def ask(self, question: Question, clock: AppClock, waiter: Waiter) -> Any:
         assert self._child is not None
