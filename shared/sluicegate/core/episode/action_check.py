@@ -63,14 +63,30 @@ _cached_misfit = lru_cache(maxsize=2_048)(_misfit)
 
 @lru_cache(maxsize=256)
 def _validator(schema_json: bytes) -> Validator | None:
-    schema = json.loads(schema_json)
-    draft: Any = validators.validator_for(schema, default=Draft202012Validator)
+    draft: Any = validators.validator_for(json.loads(schema_json), default=Draft202012Validator)
+    schema = json.loads(schema_json, object_hook=_without_draft)
     if not draft(draft.META_SCHEMA, registry=Registry()).is_valid(schema):
         return None
-    keywords = {"$ref": partial(_local_ref, draft.VALIDATORS["$ref"]), "pattern": _bounded_pattern}
+    keywords: dict[str, Any] = {
+        "$ref": partial(_local_ref, draft.VALIDATORS["$ref"]),
+        "pattern": _bounded_pattern,
+    }
+    if b'"patternProperties"' in schema_json:  # jsonschema matches them with no limit, in all three.
+        keywords |= {
+            "patternProperties": _bounded_pattern_properties,
+            "additionalProperties": partial(_bounded_additional, draft.VALIDATORS["additionalProperties"]),
+            "unevaluatedProperties": lambda *_: (),
+        }
     # Without a registry of its own, jsonschema downloads remote references.
     validator: Validator = validators.extend(draft, keywords)(schema, registry=Registry())  # type: ignore[no-untyped-call]
     return validator
+
+
+def _without_draft(part: dict[str, Any]) -> dict[str, Any]:
+    """Wherever a schema names its draft, jsonschema goes back to that draft's own, unbounded keywords."""
+    if isinstance(part.get("$schema"), str):
+        del part["$schema"]
+    return part
 
 
 def _local_ref(follow: Any, *arguments: Any) -> Iterator[ValidationError]:
@@ -79,8 +95,30 @@ def _local_ref(follow: Any, *arguments: Any) -> Iterator[ValidationError]:
 
 
 def _bounded_pattern(_validator: Any, pattern: str, value: Any, _schema: Any) -> Iterator[ValidationError]:
-    with suppress(InvalidInput, TimeoutError):
-        if isinstance(value, str) and not compile_pattern(pattern).search(
-            value, timeout=_PATTERN_TIMEOUT_SECONDS
-        ):
+    with suppress(InvalidInput):
+        if isinstance(value, str) and not _matches(pattern, value):
             yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+
+def _bounded_pattern_properties(
+    validator: Any, schemas: dict[str, Any], value: Any, _schema: Any
+) -> Iterator[ValidationError]:
+    for name in value if isinstance(value, dict) else ():
+        for pattern, schema in schemas.items():
+            if _matches(pattern, name):
+                yield from validator.descend(value[name], schema, path=name, schema_path=pattern)
+
+
+def _bounded_additional(
+    check: Any, validator: Any, allowed: Any, value: Any, schema: dict[str, Any]
+) -> Iterator[ValidationError]:
+    if isinstance(value, dict):
+        patterns = schema.get("patternProperties", ())
+        matched = [name for name in value if any(_matches(pattern, name) for pattern in patterns)]
+        named = dict.fromkeys([*schema.get("properties", ()), *matched], True)
+        yield from check(validator, allowed, value, {"properties": named})
+
+
+def _matches(pattern: str, text: str) -> bool:
+    """Its `TimeoutError` ends the whole check, so that many values can't each take the time."""
+    return compile_pattern(pattern).search(text, timeout=_PATTERN_TIMEOUT_SECONDS) is not None

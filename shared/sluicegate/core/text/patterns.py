@@ -1,6 +1,8 @@
 """Regular expressions that others wrote, with bounds on what they may cost."""
 
 import re
+import threading
+from contextlib import nullcontext
 from functools import lru_cache
 
 import regex
@@ -10,8 +12,12 @@ from sluicegate.core.errors import EpisodeError, InvalidInput
 _MAX_LENGTH = 1_000
 _MAX_UNROLLED_LENGTH = 50_000
 _TIMEOUT_SECONDS = 1.0
+# The engine has no limit on memory, and endless recursion takes hundreds of MB a second.
+_RECURSIVE_TIMEOUT_SECONDS = 0.25
+_ONE_RECURSIVE_SEARCH = threading.Lock()
 
 _REPEAT = re.compile(r"(?<=(?P<after>.))(?:\+|\{(?P<least>\d+)[,}])", re.DOTALL)
+_RECURSION = re.compile(r"\(\?(?:R|[-+]?[0-9]|&|P[>&])")
 _VERBOSE_FLAG = re.compile(r"\(\?[A-Za-z01]*x")
 
 
@@ -49,11 +55,14 @@ def last_match(pattern: str, text: str) -> str | None:
 
     Releases the GIL while it searches, so call it in a thread.
     """
+    recurses = _RECURSION.search(pattern)
+    seconds = _RECURSIVE_TIMEOUT_SECONDS if recurses else _TIMEOUT_SECONDS
     try:
-        found = compile_pattern(pattern).findall(text, concurrent=True, timeout=_TIMEOUT_SECONDS)
+        with _ONE_RECURSIVE_SEARCH if recurses else nullcontext():
+            found = compile_pattern(pattern).findall(text, concurrent=True, timeout=seconds)
     except (TimeoutError, MemoryError):
         raise EpisodeError(
-            f"the regular expression {pattern[:80]!r} needs more than {_TIMEOUT_SECONDS:g} s; simplify it"
+            f"the regular expression {pattern[:80]!r} needs more than {seconds:g} s; simplify it"
         ) from None
     for groups in reversed(found):
         if picked := groups if isinstance(groups, str) else next(filter(None, groups), ""):
