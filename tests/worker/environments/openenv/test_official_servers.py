@@ -147,6 +147,25 @@ async def test_a_wait_can_be_interrupted(openenv_servers, connect, waiter):
     assert server.sessions() == 1
 
 
+async def test_places_on_a_full_server_go_in_order_of_arrival(openenv_servers, connect, waiter):
+    url, served = openenv_servers.serve("guess", capacity=1).url, []
+
+    async def play(number):
+        session = connect(url)
+        await session.reset(Case())
+        served.append(number)
+        await asyncio.sleep(0.02)
+        await session.close()
+
+    first = connect(url)
+    await first.reset(Case())
+    crowd = asyncio.gather(*map(play, range(30)))
+    await until(lambda: waiter.waits > 200)
+    await first.close()
+    await crowd
+    assert set(served[:10]) < set(range(18))  # Neighbours may overtake each other while they connect.
+
+
 async def test_waiting_ends_only_when_the_server_makes_no_progress(openenv_servers, connect, monkeypatch):
     monkeypatch.setattr("sluicegate_worker.environments.openenv.server._FULL_TIMEOUTS", 0.01)
     url = openenv_servers.serve("guess", capacity=1).url

@@ -1,6 +1,7 @@
 """One OpenEnv server as a worker knows it: its schemas, and who is waiting for a place on it."""
 
 import asyncio
+import bisect
 import heapq
 import math
 import random
@@ -52,7 +53,8 @@ class Server:
         self._schemas_expire = 0.0
         self._playing = 0
         self._last_played = -math.inf
-        self._waiting = 0
+        self._line: list[float] = []
+        """When each waiting episode first asked. A gate can stop early only if its cases come in order."""
         self._vacancies: list[float] = []
         """A heap of the times from which one more waiting episode may try."""
         self._next_probe = 0.0
@@ -61,7 +63,7 @@ class Server:
         """Connect and reset, waiting while the server is full or restarting."""
         began = monotonic()
         failing_since: float | None = None
-        crowded = self._waiting > 0
+        crowded = bool(self._line)
         while True:
             if crowded:
                 await self._wait_for_turn(waiter, began)
@@ -130,25 +132,27 @@ class Server:
         return 0.0 if self._playing else monotonic() - self._last_played
 
     def _offer_vacancy(self, at: float) -> None:
-        if len(self._vacancies) < self._waiting:
+        if len(self._vacancies) < len(self._line):
             heapq.heappush(self._vacancies, at)
 
     async def _wait_for_turn(self, waiter: Waiter, began: float) -> None:
         """Return when a try is worth a connection, so that a crowd doesn't hammer the server."""
         patience = _FULL_TIMEOUTS * self._timeout
-        self._waiting += 1
+        bisect.insort(self._line, began)
         try:
             while True:
-                # However many wait, one of them looks about every 10 ms.
-                await waiter.wait(min(5.0, 0.01 * self._waiting) * random.uniform(0.5, 1.5))
+                # The further back it stands, the less often it looks.
+                ahead = bisect.bisect_left(self._line, began)
+                await waiter.wait(min(5.0, 0.01 * (ahead + 1)) * random.uniform(0.5, 1.5))
+                is_first = self._line[0] == began
                 now = monotonic()
-                if self._vacancies and self._vacancies[0] <= now:
+                if is_first and self._vacancies and self._vacancies[0] <= now:
                     heapq.heappop(self._vacancies)
                     return
                 if min(now - began, self._idle_seconds()) > patience:
                     raise Unusable(f"the OpenEnv server {self.url} has been full for {patience:g} s")
-                if now >= self._next_probe:
+                if is_first and now >= self._next_probe:
                     self._next_probe = now + _PROBE_SECONDS
                     return
         finally:
-            self._waiting -= 1
+            self._line.remove(began)

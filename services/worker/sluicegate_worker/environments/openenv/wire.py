@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
+from yarl import URL
 
 from sluicegate.core.errors import EpisodeError, Unusable
 from sluicegate.core.values import JsonObject, clean_json, clean_text
 from sluicegate.envs.openenv import EPISODE_LOST
+from sluicegate.proxies import proxy_for
 from sluicegate_worker.environments.types import SessionLost
 
 MAX_MESSAGE_BYTES = 4 * 2**20
@@ -56,6 +58,11 @@ def http_session() -> aiohttp.ClientSession:
     )
 
 
+def _proxy(url: str) -> str | None:
+    address = URL(url)
+    return proxy_for(address.scheme, address.raw_host)
+
+
 async def _check_status(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
@@ -65,6 +72,8 @@ async def _check_status(
         return response
     response.close()
     problem = f"{request.url} answered {response.status}"
+    if request.proxy:
+        problem += f" through the proxy {request.proxy.host_port_subcomponent}"
     if response.status >= 500 or response.status == 429:
         raise Unreachable(problem)
     if 300 <= response.status < 400:
@@ -75,7 +84,7 @@ async def _check_status(
 async def fetch_schemas(http: aiohttp.ClientSession, url: str, timeout: float) -> JsonObject:
     body = bytearray()
     try:
-        async with asyncio.timeout(timeout), http.get(f"{url}/schema") as response:
+        async with asyncio.timeout(timeout), http.get(f"{url}/schema", proxy=_proxy(url)) as response:
             async for chunk in response.content.iter_any():
                 body += chunk
                 if len(body) > MAX_MESSAGE_BYTES:
@@ -106,7 +115,7 @@ class Connection:
     async def open(cls, http: aiohttp.ClientSession, url: str, timeout: float) -> "Connection":
         try:
             async with asyncio.timeout(timeout):
-                socket = await http.ws_connect(f"{url}/ws", max_msg_size=MAX_MESSAGE_BYTES)
+                socket = await http.ws_connect(f"{url}/ws", max_msg_size=MAX_MESSAGE_BYTES, proxy=_proxy(url))
         except aiohttp.WSServerHandshakeError:
             raise Unusable(f"{url} is not an OpenEnv server: its /ws is not a WebSocket") from None
         except (aiohttp.ClientError, OSError) as error:
@@ -234,6 +243,8 @@ def _is_reward(value: object) -> bool:
 def _unreachable(error: Exception, timeout: float) -> Unreachable:
     if isinstance(error, TimeoutError):
         return Unreachable(f"no answer within {timeout:g} s")
+    if isinstance(error, aiohttp.ClientHttpProxyError):  # Its own text shows the proxy's password.
+        return Unreachable(f"the proxy answered {error.status}")
     return Unreachable(one_line(error) or type(error).__name__)
 
 
