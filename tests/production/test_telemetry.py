@@ -156,6 +156,14 @@ class TestWithACollector:
         assert run["status"] == "completed"
         assert unsampled not in {span.trace_id.hex() for span in recorder.spans()}
 
+    def test_it_holds_for_episodes_with_traces_of_their_own(self, api, worker, recorder, model_server):
+        body = {"agent": agent(model_server, "m,echo=0"), "cases": questions(ONE_TRACE_EPISODES + 1)}
+        _, run = submit_traced(api, "/runs", body, flags="00")
+        stored = {episode["trace_id"] for episode in api.items(f"/runs/{run['id']}/episodes")}
+        self.spans_of(recorder, {submit_traced(api, "/runs", body | {"cases": questions(1)})[0]}, episodes=1)
+        assert len(stored) == ONE_TRACE_EPISODES + 1
+        assert not stored & {span.trace_id.hex() for span in recorder.spans()}
+
     def test_logs_are_json_and_carry_the_ids(self, server, api, worker, model_server):
         run = api.run(agent=agent(model_server, "m,status=413"), cases=classic_cases(1))
         (episode,) = api.episodes(run["id"])

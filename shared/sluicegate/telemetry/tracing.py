@@ -3,11 +3,14 @@
 import os
 from dataclasses import dataclass, field
 from threading import Thread
+from typing import Any
 
+from opentelemetry.context import Context
 from opentelemetry.sdk.resources import SERVICE_NAME, Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
-from opentelemetry.trace import Tracer
+from opentelemetry.sdk.trace.sampling import Sampler, SamplingResult
+from opentelemetry.trace import NonRecordingSpan, Tracer, get_current_span, set_span_in_context
 
 _FLUSH_SECONDS = 3
 
@@ -34,6 +37,30 @@ class _OneResource(Resource):
     __hash__ = object.__hash__
 
 
+class _FollowsLink(Sampler):
+    """An episode with a trace of its own is sampled as if it were a child of the span that it links to."""
+
+    def __init__(self, sampler: Sampler) -> None:
+        self._sampler = sampler
+
+    def should_sample(
+        self,
+        parent_context: Context | None,
+        trace_id: int,
+        name: str,
+        kind: Any = None,
+        attributes: Any = None,
+        links: Any = None,
+        trace_state: Any = None,
+    ) -> SamplingResult:
+        if links and not get_current_span(parent_context).get_span_context().is_valid:
+            parent_context = set_span_in_context(NonRecordingSpan(links[0].context), Context())
+        return self._sampler.should_sample(parent_context, trace_id, name, kind, attributes, links)
+
+    def get_description(self) -> str:
+        return self._sampler.get_description()
+
+
 def configure_tracing(service: str) -> None:
     """Export over OTLP/HTTP, only to a collector that was named: the SDK's default address isn't tried."""
     env = os.environ
@@ -46,6 +73,7 @@ def configure_tracing(service: str) -> None:
     if str(resource.attributes[SERVICE_NAME]).startswith("unknown_service"):
         resource = resource.merge(Resource({SERVICE_NAME: service}))
     provider = TracerProvider(resource=_OneResource(resource.attributes), shutdown_on_exit=False)
+    provider.sampler = _FollowsLink(provider.sampler)
     TRACING.processor = BatchSpanProcessor(
         OTLPSpanExporter(),
         # The SDK's defaults drop spans behind a slow collector.
