@@ -8,12 +8,13 @@ from typing import Any
 
 from fastapi import HTTPException, Request, Response
 from fastapi.routing import APIRoute
+from pydantic import BaseModel
 
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import clean_json
 from sluicegate.files.limits import MAX_NESTING, MAX_UPLOAD_BYTES, MIB
-
-_SMALL_BODY_BYTES = 100_000
+from sluicegate_api.large_bodies import PIECE_BYTES, TOO_DEEP, check_in_pieces
+from sluicegate_api.problems import model_for
 
 
 async def limited(request: Request) -> AsyncIterator[bytes]:
@@ -47,7 +48,7 @@ class JsonRoute(APIRoute):
 
 
 class _JsonRequest(Request):
-    _raw = b""
+    _has_body = False
     _parsed: Any = None
 
     @classmethod
@@ -55,34 +56,44 @@ class _JsonRequest(Request):
         headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
         request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
         clean = cls(request.scope, request.receive)
-        clean._raw = raw = b"".join([chunk async for chunk in limited(request)])
-        if raw:
-            clean._parsed = (
-                _parse(raw) if len(raw) < _SMALL_BODY_BYTES else await asyncio.to_thread(_parse, raw)
-            )
+        raw = bytearray()
+        async for chunk in limited(request):
+            raw += chunk
+        clean._has_body = bool(raw)
+        if len(raw) > PIECE_BYTES:
+            clean._parsed = await asyncio.to_thread(_parse_large, raw, model_for(request, "body"))
+        elif raw:
+            clean._parsed = _parse(raw)
         return clean
 
     async def body(self) -> bytes:
-        return self._raw
+        """FastAPI only asks whether there is one, so the bytes needn't be kept."""
+        return b"{}" if self._has_body else b""
 
     async def json(self) -> Any:
         return self._parsed
 
 
-def _parse(raw: bytes) -> Any:
-    too_deep = InvalidInput(f"the body is nested more than {MAX_NESTING} deep")
+def _parse_large(raw: bytearray, model: type[BaseModel] | None) -> Any:
+    if model is not None:
+        check_in_pieces(raw, model, _parse)
+    return _parse(raw)
+
+
+def _parse(raw: bytearray, depth: int = 0) -> Any:
+    """`depth` is how far inside the body this part of it lies."""
     try:
         value = json.loads(raw, parse_float=_finite, parse_constant=_finite)
     except RecursionError:
-        raise too_deep from None
+        raise InvalidInput(TOO_DEEP) from None
     except ValueError as error:
         raise InvalidInput(f"the body isn't valid JSON: {error}") from None
     level = [value]
-    for _ in range(MAX_NESTING):
+    for _ in range(MAX_NESTING - depth):
         inner = (one.values() if type(one) is dict else one for one in level if type(one) in (dict, list))
         level = [item for items in inner for item in items if type(item) in (dict, list)]
     if level:
-        raise too_deep
+        raise InvalidInput(TOO_DEEP)
     return clean_json(value)
 
 

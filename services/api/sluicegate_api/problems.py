@@ -42,7 +42,7 @@ def answer_errors_as_problems(app: FastAPI) -> None:
     async def invalid(request: Request, error: RequestValidationError) -> Response:
         place = error.errors()[0]["loc"][0]
         found = [each | {"loc": each["loc"][1:]} for each in error.errors() if each["loc"][0] == place]
-        cause = first_problem(found, under=None, model=_model_for(request, place))
+        cause = first_problem(found, under=None, model=model_for(request, place))
         return problem(422, str(cause) if cause.field else f"{place}: {cause}", field=cause.field)
 
     @app.exception_handler(HTTPException)
@@ -63,7 +63,7 @@ def answer_errors_as_problems(app: FastAPI) -> None:
         return problem(500, f"unexpected {type(error).__name__}; see the server's log")
 
 
-def _model_for(request: Request, place: str) -> type[BaseModel] | None:
+def model_for(request: Request, place: str) -> type[BaseModel] | None:
     """The model that the route reads its body or query with."""
     parameters = getattr(request.scope["route"].dependant, f"{place}_params", [])
     kinds = [p.field_info.annotation for p in parameters] if len(parameters) == 1 else []
