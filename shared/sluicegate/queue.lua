@@ -168,6 +168,10 @@ function operations.resign()
   if redis.call('GET', P .. 'leader') == ARGV[2] then redis.call('DEL', P .. 'leader') end
 end
 
+function operations.report_full_disk() redis.call('SET', P .. 'full_disk', ARGV[2], 'EX', ARGV[3]) end
+
+function operations.full_disk() return redis.call('GET', P .. 'full_disk') end
+
 local result = operations[ARGV[1]]()
 settle()
 return result

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 
 import orjson
 from arq.connections import ArqRedis
-from redis.asyncio import BlockingConnectionPool
-from redis.exceptions import RedisError
+from redis.exceptions import ReadOnlyError, RedisError
 
-from sluicegate.core.errors import InvalidInput, Unavailable
+from sluicegate.core.errors import Unavailable
 
 _PREFIX = "{sluicegate}:queue:"
 
@@ -31,16 +30,6 @@ class Depth(NamedTuple):
     leased: int
     cap: int
     """The most that may be leased: 0 for no limit, and -1 if Redis doesn't know the lane."""
-
-
-def connect_redis(url: str) -> ArqRedis:
-    try:
-        pool = BlockingConnectionPool.from_url(
-            url, max_connections=16, socket_connect_timeout=2, socket_timeout=5
-        )
-    except ValueError:
-        raise InvalidInput("must look like redis://host:6379/0", field="SLUICEGATE_REDIS_URL") from None
-    return ArqRedis(pool)
 
 
 class Queue:
@@ -95,10 +84,20 @@ class Queue:
     async def resign(self, owner: str) -> None:
         await self._call("resign", owner)
 
+    async def report_full_disk(self, message: str, seconds: int) -> None:
+        """Tell the other processes, for this long, what can't be written to the database."""
+        await self._call("report_full_disk", message, seconds)
+
+    async def full_disk(self) -> str | None:
+        message: bytes | None = await self._call("full_disk")
+        return message.decode() if message else None
+
     async def _call(self, *arguments: str | bytes | float) -> Any:
         try:
             return await self._script(keys=[_PREFIX], args=arguments)
         except (RedisError, OSError) as error:
+            if isinstance(error, ReadOnlyError):  # After a failover, the name leads to another server.
+                await self.redis.connection_pool.disconnect(inuse_connections=False)
             raise Unavailable(f"Redis can't be used: {error}") from error
 
 

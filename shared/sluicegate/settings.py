@@ -26,6 +26,7 @@ class Settings(BaseSettings):
     allowed_urls: Annotated[list[str], NoDecode] = []
     allowed_hosts: Annotated[list[str], NoDecode] = []
     allow_anonymous: bool = False
+    metrics_key: SecretStr | None = None
     webhook_secret: SecretStr | None = None
 
     jaeger_url: str | None = None

@@ -82,7 +82,7 @@ async def test_liveness_follows_the_poll_loop(fleet, monkeypatch):
         # Without the usual timeouts, a frozen Redis stops the poll loop and nothing else.
         backend = build_backend(Settings(), Database(fleet.database_url), ArqRedis.from_url(redis_server.url))
         worker = service.WorkerService(backend, concurrency=1)
-        async with serving_probes(worker, listener):
+        async with serving_probes(worker, backend, listener):
             running = asyncio.create_task(worker.run())
             await answers(200)
             with frozen(redis_server):

@@ -8,7 +8,8 @@ from arq.connections import ArqRedis
 from fakeredis import FakeAsyncRedis, FakeServer
 
 from sluicegate.core.errors import Unavailable
-from sluicegate.queue import Depth, Job, Queue, connect_redis
+from sluicegate.queue import Depth, Job, Queue
+from sluicegate_cli.servers.redis_connection import connect_redis
 from tests.support.processes import free_port
 
 LONG = 600

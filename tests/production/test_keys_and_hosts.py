@@ -14,12 +14,12 @@ from pydantic import SecretStr
 from sluicegate.backend import build_backend
 from sluicegate.core.errors import InvalidInput
 from sluicegate.files.limits import MAX_NESTING, MAX_UPLOAD_BYTES, MIB
-from sluicegate.queue import connect_redis
 from sluicegate.settings import Settings
 from sluicegate.store.database import Database
 from sluicegate_api.access import check_binding
 from sluicegate_api.app import create_app
 from sluicegate_api.keys import PASS_SECONDS, Keys
+from sluicegate_cli.servers.redis_connection import connect_redis
 from tests.production.helpers import INSTANT_GATE, KEYS, READ_KEY, WRITE_KEY, client, log_lines
 from tests.support.cluster import Api
 

@@ -4,7 +4,9 @@ import itertools
 import os
 import pwd
 import signal
+import socket
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,17 +15,30 @@ import redis
 from tests.support.processes import Server, free_port, program
 
 
+def unprivileged() -> dict[str, Any]:
+    """`Popen`'s options for a server that refuses to run as root."""
+    if os.geteuid() != 0:
+        return {}
+    account = pwd.getpwnam("postgres")
+    return {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
+
+
+def _accepts(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 class Postgres(Server):
     """Keeps its data and port across a restart. `durable` waits for the disk at each commit."""
 
     stop_signal = signal.SIGINT  # on SIGTERM it would wait for every client to leave
 
-    def __init__(self, *, durable: bool = False) -> None:
+    def __init__(self, *, durable: bool = False, settings: Sequence[str] = ()) -> None:
         self._bin = Path(program("initdb")).resolve().parent
         super().__init__()
         self.port = free_port()
         self.url = self._url_of("postgres")
-        self._durable = durable
+        self._durable, self._settings = durable, settings
         self._database_numbers = itertools.count(1)
 
     def start(self) -> Self:
@@ -37,16 +52,16 @@ class Postgres(Server):
     def create_database(self) -> str:
         """Make an empty database and return its URL."""
         name = f"test_{next(self._database_numbers)}"
-        self._execute(f"CREATE DATABASE {name}")
+        self.execute(f"CREATE DATABASE {name}")
         return self._url_of(name)
 
     def drop_database(self, url: str) -> None:
-        self._execute(f"DROP DATABASE IF EXISTS {url.rpartition('/')[2]} WITH (FORCE)")
+        self.execute(f"DROP DATABASE IF EXISTS {url.rpartition('/')[2]} WITH (FORCE)")
 
     def _url_of(self, database: str) -> str:
         return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
 
-    def _execute(self, statement: str) -> None:
+    def execute(self, statement: str) -> None:
         self._run("psql", "--no-psqlrc", "--command", statement, self.url)
 
     def _run(self, name: str, *arguments: str) -> None:
@@ -58,10 +73,7 @@ class Postgres(Server):
             raise RuntimeError(f"{name} failed: {done.stderr}")
 
     def _popen_options(self) -> dict[str, Any]:
-        if os.geteuid() != 0:
-            return {}
-        account = pwd.getpwnam("postgres")  # PostgreSQL refuses to run as root
-        return {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
+        return unprivileged()
 
     def _command(self) -> list[str]:
         durable = "on" if self._durable else "off"
@@ -73,17 +85,47 @@ class Postgres(Server):
             "--max_connections=200",
             f"--fsync={durable}",
             f"--full_page_writes={durable}",
+            *(f"--{setting}" for setting in self._settings),
         ]
 
     def _is_ready(self) -> bool:
         return subprocess.run([self._bin / "pg_isready", "--quiet", "--dbname", self.url]).returncode == 0
 
 
+class PgBouncer(Server):
+    """In transaction mode. Its few sessions go round in turn, so no client keeps one."""
+
+    stop_signal = signal.SIGQUIT
+
+    def __init__(self, postgres: Postgres) -> None:
+        self._program = program("pgbouncer")
+        super().__init__()
+        self._behind, self.port = postgres.port, free_port()
+        self.folder.chmod(0o755)
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=postgres\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 3\nserver_round_robin = 1\n"
+        )
+
+    def url_for(self, database_url: str) -> str:
+        return database_url.replace(f":{self._behind}/", f":{self.port}/")
+
+    def _popen_options(self) -> dict[str, Any]:
+        return unprivileged()
+
+    def _command(self) -> list[str]:
+        return [self._program, "pgbouncer.ini"]
+
+    def _is_ready(self) -> bool:
+        return _accepts(self.port)
+
+
 class Redis(Server):
     """Never writes to disk, so it restarts empty, on the same port."""
 
-    def __init__(self) -> None:
-        self._program = program("redis-server")
+    def __init__(self, *options: str) -> None:
+        self._program, self._options = program("redis-server"), options
         super().__init__()
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
@@ -93,7 +135,7 @@ class Redis(Server):
             client.flushall()
 
     def _command(self) -> list[str]:
-        return [self._program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        return [self._program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", "", *self._options]
 
     def _is_ready(self) -> bool:
         try:

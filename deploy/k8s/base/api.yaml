@@ -14,7 +14,7 @@ spec:
     metadata:
       labels: *api
     spec:
-      terminationGracePeriodSeconds: 75  # the pause below, and a `?wait=60` request
+      terminationGracePeriodSeconds: 30  # the pause below, and requests that are under way
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1

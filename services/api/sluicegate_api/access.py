@@ -13,6 +13,7 @@ from sluicegate.core.errors import InvalidInput
 from sluicegate.settings import Settings
 from sluicegate_api.keys import PASS_SECONDS, Key, Keys
 from sluicegate_api.problems import problem
+from sluicegate_api.throttle import Throttle, Throttled
 
 _PROBES = ("/healthz", "/readyz")
 _READS = ("GET", "HEAD")
@@ -50,6 +51,7 @@ def check_binding(settings: Settings, host: str) -> None:
 
 def guard(app: FastAPI, settings: Settings) -> None:
     app.state.keys, app.state.sign_in_page = Keys(settings.api_keys), None
+    app.state.throttle = Throttle()
     app.add_middleware(_Guard, allowed_hosts={_host_name(host) for host in settings.allowed_hosts} - {""})
 
 
@@ -63,8 +65,9 @@ def has_keys(request: Request) -> bool:
 
 
 def sign_in(request: Request, response: Response, secret: str) -> bool:
-    """If `secret` is a key's, give the browser a cookie that can read."""
+    """If `secret` is a key's, give the browser a cookie that can read. May raise `Throttled`."""
     key: Key | None = request.app.state.keys.with_secret(secret)
+    request.app.state.throttle.admit(request, secret, key)
     if key is None:
         return False
     secure = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
@@ -115,7 +118,13 @@ def _refuse_without_key(request: Request) -> Response | None:
     keys: Keys = request.app.state.keys
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     is_bearer = scheme.lower() == "bearer"
-    key = keys.with_secret(secret) if is_bearer else keys.with_pass(request.cookies.get(_COOKIE, ""))
+    offered = secret if is_bearer else request.cookies.get(_COOKIE, "")
+    key = keys.with_secret(offered) if is_bearer else keys.with_pass(offered)
+    try:
+        if offered:
+            request.app.state.throttle.admit(request, offered, key)
+    except Throttled as error:
+        return problem(429, str(error), headers={"Retry-After": str(error.seconds)})
     if key is None:
         return _challenge(request, "this key isn't valid" if is_bearer else "a key is needed")
     request.state.caller = key.name

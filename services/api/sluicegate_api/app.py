@@ -15,6 +15,7 @@ from sluicegate_api.problems import answer_errors_as_problems
 from sluicegate_api.routes import deployments, environments, episodes, gates, operations, runs, suites
 from sluicegate_api.ui import add_pages
 from sluicegate_api.urls import AllowedUrls
+from sluicegate_api.waiting import Waiters
 from sluicegate_api.webhooks.sender import WebhookSender
 
 
@@ -24,6 +25,7 @@ def create_app(backend: Backend, *, delivers_webhooks: bool = True) -> FastAPI:
     A guest on a fleet's database must not deliver webhooks: it would use events up by its own config.
     """
     AllowedUrls(backend.settings)
+    waiters = Waiters(backend)
     delivering = WebhookSender(backend).delivering if delivers_webhooks else contextlib.nullcontext
 
     @contextlib.asynccontextmanager
@@ -32,6 +34,7 @@ def create_app(backend: Backend, *, delivers_webhooks: bool = True) -> FastAPI:
             await backend.schema.check()
         async with delivering():
             yield
+        await waiters.close()
 
     app = FastAPI(
         title="sluicegate",
@@ -50,7 +53,7 @@ def create_app(backend: Backend, *, delivers_webhooks: bool = True) -> FastAPI:
             "auto_configure": False,
         },
     )
-    app.state.backend = backend
+    app.state.backend, app.state.waiters = backend, waiters
     answer_errors_as_problems(app)
     guard(app, backend.settings)
     app.include_router(operations.probes)

@@ -1,10 +1,9 @@
 """What routes ask for: the backend, an idempotency key, paging and waiting."""
 
-import asyncio
 import hashlib
-import time
 from collections.abc import Awaitable, Callable
-from typing import Annotated, TypeVar
+from contextvars import ContextVar
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, Path, Query, Request
 from pydantic import Field
@@ -12,14 +11,13 @@ from pydantic import Field
 from sluicegate.backend import Backend
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import Spec
-from sluicegate.resources import Status, Submitted
+from sluicegate.resources import Status
 from sluicegate.store.idempotency import RequestKey
 from sluicegate.store.suites import digest_of
 from sluicegate_api.access import Caller
 from sluicegate_api.bodies import JsonRoute
 from sluicegate_api.problems import PROBLEM_RESPONSES
-
-Shown = TypeVar("Shown", bound=Submitted)
+from sluicegate_api.waiting import Shown, Waiters
 
 
 def api_router(tag: str) -> APIRouter:
@@ -83,15 +81,25 @@ class SubmittedFilter(Paging):
         return {name: value for name, _, value in pairs}
 
 
-Wait = Annotated[
-    float, Query(ge=0, le=60, description="Hold the reply until it ends, for up to this many seconds.")
-]
+_waiting_request: ContextVar[Request] = ContextVar("waiting_request")
+
+
+async def _wait(
+    request: Request,
+    wait: Annotated[
+        float, Query(ge=0, le=60, description="Hold the reply until it ends, for up to this many seconds.")
+    ] = 0,
+) -> float:
+    _waiting_request.set(request)
+    return wait
+
+
+Wait = Annotated[float, Depends(_wait)]
 
 
 async def once_ended(read: Callable[[], Awaitable[Shown]], seconds: float) -> Shown:
-    """Read until it has ended or the time is up. No connection is held in between."""
-    deadline, pause = time.monotonic() + seconds, 0.05
-    while not (shown := await read()).ended and (left := deadline - time.monotonic()) > 0:
-        await asyncio.sleep(min(pause, left))
-        pause = min(pause * 1.25, 0.5)
-    return shown
+    """For a route with `Wait` and one id in its path. A hang-up or the process's stop also ends it."""
+    if (request := _waiting_request.get(None)) is None:  # Another route has called it, for its own reply.
+        return await read()
+    waiters: Waiters = request.app.state.waiters
+    return await waiters.once_ended(request, read, seconds)

@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+from sluicegate.client.connection import Paced
 from sluicegate.core.errors import SluicegateError, Unavailable
 from sluicegate.core.text.wording import count, dollars
 from sluicegate.resources import Gate, Run
@@ -117,7 +118,8 @@ class _Follower(Generic[Work]):
             asked = work.spec.get("limits", {}).get("concurrency")
             self._session.start_worker(asked or DEFAULT_CONCURRENCY)
         if not err.console.is_interactive:
-            return wait(work.id, self._show)
+            # A log gets a line now and then, and a shared server may have hundreds of such followers.
+            return wait(work.id, Paced(self._show, _PATIENCE_SECONDS if self._session.url else 1))
         self._show(work)
         with self._bar:
             return wait(work.id, self._show)

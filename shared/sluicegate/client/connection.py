@@ -8,7 +8,8 @@ import random
 import time
 from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 from urllib.parse import quote
 
 import httpx
@@ -33,6 +34,23 @@ _ERRORS = {401: AccessDenied, 403: AccessDenied, 404: NotFound, 409: Conflict}
 _LONGEST_HOLD_SECONDS = 30
 _OUTAGE_SECONDS = 120
 """How long a wait goes on with no answer, since the work itself outlives a restart of the API."""
+_RESTART_SECONDS = 30
+"""How long any other request waits for a server that answered earlier, and has gone."""
+
+
+class _Gone(Unavailable):
+    """Nothing listens, or a proxy answers in the server's place."""
+
+
+@dataclass(frozen=True, slots=True)
+class Paced(Generic[Awaited]):
+    """An `on_progress` that needs news less often than every second, which spares the server."""
+
+    show: Callable[[Awaited], object]
+    seconds: float
+
+    def __call__(self, found: Awaited) -> None:
+        self.show(found)
 
 
 class Connection:
@@ -47,6 +65,7 @@ class Connection:
     ) -> None:
         self.url = _checked_url(url or os.environ.get("SLUICEGATE_URL", ""))
         self._retries, self._timeout = retries, timeout
+        self._has_answered = False
         self.channel = channel(
             base_url=self.url,
             headers=_authorization(os.environ.get("SLUICEGATE_API_KEY", "") if api_key is None else api_key),
@@ -73,6 +92,8 @@ class Connection:
         """Whatever is sent through here must be safe to send twice, by its nature or by its `key`."""
         content = None if body is None else await self.channel.compute(lambda: _encoded(body))
         request = self._request(method, path, query, content, key)
+        # `wait` keeps its own time.
+        patient_until = 0 if "wait" in (query or {}) else time.monotonic() + _RESTART_SECONDS
         for tries in itertools.count():
             try:
                 return await self._read(await self._send(request))
@@ -81,16 +102,17 @@ class Connection:
                     break  # An earlier try got through, and its answer was lost.
                 raise
             except Unavailable as error:
-                await self._back_off(tries, error)
+                await self._back_off(tries, error, patient_until)
         return b""
 
     async def stream(self, path: str, query: Mapping[str, Any] | None = None) -> AsyncGenerator[bytes, None]:
+        patient_until = time.monotonic() + _RESTART_SECONDS
         for tries in itertools.count():
             try:
                 response = await self._send(self._request("GET", path, query))
                 break
             except Unavailable as error:
-                await self._back_off(tries, error)
+                await self._back_off(tries, error, patient_until)
         try:
             with self._reachable("broke off"):
                 async for chunk in self.channel.chunks(response):
@@ -120,9 +142,10 @@ class Connection:
         on_progress: Callable[[Awaited], object] | None,
     ) -> Awaited:
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        pace = on_progress.seconds if isinstance(on_progress, Paced) else 1
         silent_since = None
         while True:
-            hold = max(0, min(1 if on_progress else _LONGEST_HOLD_SECONDS, deadline - time.monotonic()))
+            hold = max(0, min(pace if on_progress else _LONGEST_HOLD_SECONDS, deadline - time.monotonic()))
             try:
                 found = await self.call(returns, "GET", path, query={"wait": round(hold, 3)})
             except Unavailable:
@@ -165,6 +188,7 @@ class Connection:
             response = await self.channel.send(request)
         if not response.is_success:
             raise self._refusal(response.status_code, await self._read(response))
+        self._has_answered = True
         return response
 
     async def _read(self, response: httpx.Response) -> bytes:
@@ -174,23 +198,28 @@ class Connection:
         finally:
             await self.channel.release(response)
 
-    async def _back_off(self, tries: int, error: Unavailable) -> None:
+    async def _back_off(self, tries: int, error: Unavailable, patient_until: float) -> None:
+        seconds = min(0.25 * 2**tries, 10)
         if tries >= self._retries:
-            raise error
-        await self.channel.sleep(min(0.25 * 2**tries, 10) * random.uniform(0.75, 1.25))
+            may_be_restarting = self._retries and self._has_answered and isinstance(error, _Gone)
+            if not may_be_restarting or time.monotonic() >= patient_until:
+                raise error
+            seconds = 1
+        await self.channel.sleep(seconds * random.uniform(0.75, 1.25))
 
     @contextmanager
     def _reachable(self, failure: str = "can't be reached") -> Iterator[None]:
         try:
             yield
         except httpx.RequestError as error:
-            raise Unavailable(f"{self._name} {failure}: {str(error) or type(error).__name__}") from error
+            kind = _Gone if isinstance(error, httpx.ConnectError) else Unavailable
+            raise kind(f"{self._name} {failure}: {str(error) or type(error).__name__}") from error
 
     def _refusal(self, status: int, content: bytes) -> SluicegateError:
         try:
             problem = Problem.model_validate_json(content)
         except ValidationError:  # A proxy's page, or another program's.
-            kind = Unavailable if status in _PASSING_STATUSES else SluicegateError
+            kind = _Gone if status in _PASSING_STATUSES else SluicegateError
             return kind(f"{self._name} answered {status} {httpx.codes.get_reason_phrase(status)}")
         if status in _PASSING_STATUSES:
             return Unavailable(problem.detail)

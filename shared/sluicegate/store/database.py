@@ -1,20 +1,29 @@
 """Connections to PostgreSQL or SQLite, and what their failures mean."""
 
 import asyncio
-from collections.abc import AsyncIterator, Collection, Iterator
+import re
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
 from typing import Any
 
 import asyncpg
 import orjson
+import structlog
 from sqlalchemy import URL, ColumnElement, Text, any_, bindparam, event, exc, make_url
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 from sqlmodel.ext.asyncio.session import AsyncSession as Session
 
 from sluicegate.core.errors import InvalidInput, Unavailable
+from sluicegate.store.postgresql import VARIABLE, Connector
 
 __all__ = ["Database", "Session", "among", "among_parameter"]
+
+log = structlog.get_logger(__name__)
+
+FULL_DISK_SECONDS = 5
+"""How long a disk counts as full after it refused a write. Held writes are tried more often."""
 
 _DRIVERS = {
     "postgres": "postgresql+asyncpg",
@@ -24,19 +33,14 @@ _DRIVERS = {
 # SQLSTATE classes that say nothing about the statement: connection, login, missing database, deadlock,
 # resources, shutdown, system error; and a standby's refusal and a transaction that idled too long.
 _PASSING_STATES = ("08", "28", "3D", "40", "53", "57", "58", "25006", "25P03")
+_DRIVER_FAULTS = (asyncpg.InterfaceError, asyncpg.TargetServerAttributeNotMatched)
 # Tables grow faster than their statistics, and a plan cached while one was small must not scan it all.
 _BY_KEY = "SET LOCAL enable_seqscan = off;"
+_SEVERAL_HOSTS = re.compile(r"(postgres[^/]*//(?:[^/]*@)?)([^/@?]*,[^/@?]*)((?:[/?][^@]*)?)")
 
 
-class _Connection(asyncpg.Connection):
-    """Sends settings in one message with BEGIN. They end with the transaction, as a pooler requires."""
-
-    settings = ""
-
-    async def execute(self, query: str, *args: Any, **options: Any) -> Any:
-        if query.startswith("BEGIN"):
-            query += self.settings
-        return await super().execute(query, *args, **options)
+class _DiskFull(Unavailable):
+    pass
 
 
 class Database:
@@ -45,20 +49,15 @@ class Database:
         parsed = _parse(url)
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
         self.name = parsed.set(query={}, drivername=parsed.get_backend_name()).render_as_string()
-        options: dict[str, Any] = {"timeout": 30}
+        self.on_full_disk: Callable[[str], Awaitable[None]] | None = None
+        self._full_disk, self._full_until = "", 0.0
+        options: dict[str, Any] = {"connect_args": {"timeout": 30}}
         if not self.is_sqlite:
-            # asyncpg reads libpq's options, such as sslmode, only from a URL of its own.
-            options = {
-                "dsn": parsed.set(drivername="postgresql").render_as_string(hide_password=False),
-                "connection_class": _Connection,
-                "timeout": 10,
-                "command_timeout": 300,
-                "server_settings": {"application_name": "sluicegate"},
-            }
+            options = {"async_creator": Connector(parsed).connect}
             parsed = URL.create(parsed.drivername)
         self.engine = create_async_engine(
             parsed,
-            connect_args=options,
+            **options,
             pool_size=connections,
             max_overflow=0,
             hide_parameters=True,
@@ -77,6 +76,22 @@ class Database:
             event.listen(self.engine.sync_engine, "connect", _prepare_sqlite)
         else:
             event.listen(self.engine.sync_engine, "checkout", self._prepare_postgresql)
+            event.listen(self.engine.sync_engine, "handle_error", _reconnect_if_read_only)
+
+    @property
+    def full_disk(self) -> str | None:
+        """What to tell people, if a write has just been refused for lack of room."""
+        return self._full_disk if time.monotonic() < self._full_until else None
+
+    async def check_writable(self) -> None:
+        """Raises `Unavailable` for a standby, or a server that its provider has made read-only."""
+        if self.is_sqlite:
+            return
+        async with self.read() as session:
+            connection = await session.connection()
+            if (await connection.exec_driver_sql("SHOW transaction_read_only")).scalar() == "on":
+                await connection.invalidate()
+                raise Unavailable(f"the database at {self.name} can't be used: it is read-only")
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[Session]:
@@ -90,14 +105,22 @@ class Database:
 
         `by_key` says that each of them finds its rows through an index, whatever the planner believes.
         """
-        with self._reachable():
-            async with self._one_writer, self.engine.begin() as connection:
-                if self.is_sqlite:
-                    await connection.exec_driver_sql("BEGIN IMMEDIATE")
-                elif by_key:
-                    driver: Any = (await connection.get_raw_connection()).driver_connection
-                    driver.settings += _BY_KEY
-                yield connection
+        try:
+            with self._reachable():
+                async with self._one_writer, self.engine.begin() as connection:
+                    if self.is_sqlite:
+                        await connection.exec_driver_sql("BEGIN IMMEDIATE")
+                    elif by_key:
+                        driver: Any = (await connection.get_raw_connection()).driver_connection
+                        driver.settings += _BY_KEY
+                    yield connection
+        except _DiskFull as error:
+            if self.full_disk is None:
+                log.warning("the disk is full", cause=str(error))
+            self._full_disk, self._full_until = str(error), time.monotonic() + FULL_DISK_SECONDS
+            if self.on_full_disk:
+                await self.on_full_disk(str(error))
+            raise
 
     @asynccontextmanager
     async def write(self) -> AsyncIterator[Session]:
@@ -110,19 +133,23 @@ class Database:
         await self.engine.dispose()
 
     def _prepare_postgresql(self, connection: Any, _record: object, _proxy: object) -> None:
-        if connection.driver_connection.is_closed():
-            # The pool then connects again, so the first requests after a restart don't fail.
-            raise exc.DisconnectionError
-        connection.driver_connection.settings = self._settings
+        driver = connection.driver_connection
+        # After a failover the same name leads to another server. A new connection is kept for reading.
+        if driver.is_closed() or (driver.is_read_only and time.monotonic() - driver.opened_at > 1):
+            raise exc.DisconnectionError  # The pool then connects again, before any request fails.
+        driver.settings = self._settings
 
     @contextmanager
     def _reachable(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, exc.SQLAlchemyError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+        except (OSError, exc.SQLAlchemyError, asyncpg.PostgresError, *_DRIVER_FAULTS) as error:
             if not _may_pass(error):
                 raise
-            cause = str(getattr(error, "orig", error)).partition("\n")[0] or type(error).__name__
+            original = getattr(error, "orig", error)
+            if _is_for_lack_of_room(original):
+                raise _DiskFull(f"the disk of the database at {self.name} is full") from error
+            cause = str(original).partition("\n")[0] or type(error).__name__
             raise Unavailable(f"the database at {self.name} can't be used: {cause}") from error
 
 
@@ -142,17 +169,20 @@ def among_parameter(
 
 def _parse(url: str) -> URL:
     try:
-        parsed = make_url(url)
+        if several := _SEVERAL_HOSTS.fullmatch(url):  # SQLAlchemy reads them only from the query.
+            parsed = make_url(several[1] + several[3]).update_query_dict({"host": several[2]})
+        else:
+            parsed = make_url(url)
         return parsed.set(drivername=_DRIVERS[parsed.get_backend_name()])
     except (exc.ArgumentError, KeyError, ValueError):
         raise InvalidInput(
             "must look like postgresql://user:password@host:5432/name or sqlite:///file",
-            field="SLUICEGATE_DATABASE_URL",
+            field=VARIABLE,
         ) from None
 
 
 def _may_pass(error: BaseException) -> bool:
-    if isinstance(error, OSError | exc.TimeoutError | exc.InterfaceError | asyncpg.InterfaceError):
+    if isinstance(error, (OSError, exc.TimeoutError, exc.InterfaceError, *_DRIVER_FAULTS)):
         return True
     cause = getattr(error, "orig", error)
     if getattr(cause, "sqlite_errorname", "") == "SQLITE_ERROR":
@@ -160,6 +190,17 @@ def _may_pass(error: BaseException) -> bool:
     state = getattr(cause, "sqlstate", None) or ""
     lost = getattr(error, "connection_invalidated", False)
     return lost or isinstance(error, exc.OperationalError) or state.startswith(_PASSING_STATES)
+
+
+def _is_for_lack_of_room(error: object) -> bool:
+    # SQLite reports the second when it can't make its index of the write-ahead log.
+    in_sqlite = getattr(error, "sqlite_errorname", "") in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
+    return in_sqlite or getattr(error, "sqlstate", "") == "53100"
+
+
+def _reconnect_if_read_only(context: Any) -> None:
+    if getattr(context.original_exception, "sqlstate", "") == "25006":
+        context.is_disconnect = True  # This drops the pool's other connections too.
 
 
 def _prepare_sqlite(connection: Any, _record: object) -> None:

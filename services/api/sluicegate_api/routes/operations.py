@@ -27,8 +27,9 @@ async def check_health() -> dict[str, str]:
 
 @probes.get("/readyz")
 async def check_readiness(request: Request) -> dict[str, str]:
-    """The database answers and has a known schema. Redis isn't needed: runs wait in SQL until it is back."""
+    """The database takes writes and has a known schema. Redis isn't needed: runs wait in SQL meanwhile."""
     await request.app.state.backend.schema.check()
+    await request.app.state.backend.check_writable()
     return {"status": "ok"}
 
 

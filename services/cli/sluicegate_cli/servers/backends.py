@@ -1,7 +1,9 @@
 """The two things that a process can stand on: a data folder, or PostgreSQL and Redis."""
 
+import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 from urllib.parse import quote
 
 from arq.connections import ArqRedis
@@ -10,11 +12,14 @@ from sqlalchemy.exc import DatabaseError
 
 from sluicegate.backend import Backend, build_backend
 from sluicegate.core.errors import InvalidInput, Unavailable
-from sluicegate.queue import connect_redis
 from sluicegate.settings import Settings
 from sluicegate.store.database import Database
+from sluicegate.store.postgresql import WrongOption
 from sluicegate.store.schema import REVISION, stored_revision
 from sluicegate_cli.folder import DataFolder
+from sluicegate_cli.servers.redis_connection import connect_redis, refuse_if_unfit
+
+_FIRST_CONTACT_SECONDS = 3
 
 
 def required(url: SecretStr | None, variable: str) -> str:
@@ -37,9 +42,23 @@ async def shared_backend(settings: Settings, database: Database | None = None) -
     redis = connect_redis(required(settings.redis_url, "SLUICEGATE_REDIS_URL"))
     backend = build_backend(settings, database, redis)
     try:
+        for check in (partial(_refuse_wrong_options, database), partial(refuse_if_unfit, redis)):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_FIRST_CONTACT_SECONDS):
+                    await check()
         yield backend
     finally:
         await backend.close()
+
+
+async def _refuse_wrong_options(database: Database) -> None:
+    """A database that is down passes: the process then waits for it, unready."""
+    try:
+        await schema_revision(database)
+    except WrongOption as error:
+        raise InvalidInput(str(error)) from None
+    except Unavailable:
+        pass
 
 
 @asynccontextmanager

@@ -27,6 +27,7 @@ class Exchange:
     async def abandon(self) -> None:
         """End it at its next message. Cancelling it at once could cut a query short."""
         self._abandoned = True
+        self._incoming.put_nowait({"type": "http.disconnect"})
         self._room.release()
         await asyncio.gather(self.task, return_exceptions=True)
 

@@ -37,8 +37,9 @@ def url_of(listener: socket.socket) -> str:
 class HttpServer(uvicorn.Server):
     """Leaves signals to its owner, which may have a worker to drain as well."""
 
-    def __init__(self, app: FastAPI) -> None:
+    def __init__(self, app: FastAPI, on_stop: Callable[[], None] | None = None) -> None:
         super().__init__(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5))
+        self._on_stop = on_stop
 
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
@@ -46,6 +47,8 @@ class HttpServer(uvicorn.Server):
 
     def stop(self) -> None:
         self.should_exit = True
+        if self._on_stop:
+            self._on_stop()
 
 
 def on_stop_signal(handler: Callable[[], None]) -> None:

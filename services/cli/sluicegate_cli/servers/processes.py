@@ -30,15 +30,19 @@ async def run_api(settings: Settings, host: str, port: int) -> None:
     from sluicegate_api.access import check_binding
     from sluicegate_api.app import create_app
 
+    configure_logs(settings.log_level)
     configure_tracing("sluicegate-api")
     check_binding(settings, host)
     async with shared_backend(settings) as backend:
-        await run_app(settings, create_app(backend), host, port)
+        app = create_app(backend)
+        await run_app(settings, app, host, port, app.state.waiters.release)
 
 
-async def run_app(settings: Settings, app: FastAPI, host: str, port: int) -> None:
+async def run_app(
+    settings: Settings, app: FastAPI, host: str, port: int, on_stop: Callable[[], None] | None = None
+) -> None:
     configure_logs(settings.log_level)
-    server = HttpServer(app)
+    server = HttpServer(app, on_stop)
     with listen(host, port) as listener:
         on_stop_signal(server.stop)
         log.info("serving", url=url_of(listener))
@@ -59,7 +63,7 @@ async def run_worker(settings: Settings, concurrency: int, host: str, port: int 
         worker = WorkerService(backend, concurrency=concurrency)
         on_stop_signal(worker.stop)
         if port is not None:
-            await stack.enter_async_context(serving_probes(worker, listen(host, port)))
+            await stack.enter_async_context(serving_probes(worker, backend, listen(host, port)))
         await worker.run()
 
 
@@ -86,7 +90,8 @@ async def run_both(
             # Changing the schema under a fleet that uses it is left to `migrate`.
             if await schema_revision(backend.database) is None:
                 await migrate(backend.database)
-            server, worker = HttpServer(create_app(backend)), WorkerService(backend, concurrency=concurrency)
+            app, worker = create_app(backend), WorkerService(backend, concurrency=concurrency)
+            server = HttpServer(app, app.state.waiters.release)
 
             def stop() -> None:
                 if folder:
