@@ -152,6 +152,8 @@ class _Reader:
 
     def _check_piece(self, path: _Path, first_index: int, piece: Any) -> None:
         """It is validated as the only thing in a request, whose other complaints don't count."""
+        if len(path) > 1 and path[:1] not in _LONG_LISTS and path[:2] not in _LONG_LISTS:
+            return  # What it must be like may depend on a field beside it, such as `type`.
         body = piece
         for step in reversed(path):
             body = {step: body} if isinstance(step, str) else [body]
