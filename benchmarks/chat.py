@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -18,12 +19,13 @@ from benchmarks.cpu import SMALL, marginal
 from benchmarks.rig import Rig, rig
 from sluicegate import Case
 from sluicegate.envs.release import ReleaseEnvironment
-from tests.api.fake_models import FakeModels, uses
 from tests.support.mcp_server import McpServer
 from tests.support.model_server import SOLUTIONS
-from tests.worker.models.stub import says
 
 Json = dict[str, Any]
+
+_fakes = import_module("tests.api.fake_models")  # It has no annotations, so mypy mustn't follow it.
+FakeModels, uses = _fakes.FakeModels, _fakes.uses
 
 
 def cpu(rounds: int = 3, large: int = 928) -> None:
@@ -94,7 +96,7 @@ def leaks() -> None:
 def kill(episodes: int = 60, turns: int = 4) -> None:
     """One of two workers is killed while every episode is talking with a simulated user."""
     with FakeModels() as models, rig(workers=2, slots=episodes // 2) as system:
-        agent, user = models.agent("done"), models.agent([says("Go on.")] * turns + ["[DONE]"])
+        agent, user = models.agent("done"), models.agent(["Go on."] * turns + ["[DONE]"])
         cases = [
             {"input": f"Case {n}", "target": "done", "params": {"goal": "Talk"}} for n in range(episodes)
         ]
