@@ -34,7 +34,8 @@ def main() -> None:
     quantization = parser.parse_args().quantization
     with TemporaryDirectory() as folder:
         copy = Path(folder) / "copy.gguf"
-        quantize = [program("llama-quantize"), "--allow-requantize", model_file(), copy, quantization, "1"]
+        files = str(model_file()), str(copy)
+        quantize = [program("llama-quantize"), "--allow-requantize", *files, quantization, "1"]
         subprocess.run(quantize, check=True, capture_output=True)
         with (
             Llama() as baseline,

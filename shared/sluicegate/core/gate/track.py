@@ -191,7 +191,10 @@ class Track:
     @property
     def is_futile(self) -> bool:
         """Further pairs can bring no block, and what keeps the signal from approval will stay."""
-        finding, approved = self.finding(), self.rule.outcome == "approve"
+        approved = self.rule.outcome == "approve"
+        if not (approved or self.plan.replays):
+            return False
+        finding = self.finding()
         if finding is Finding.UNANSWERED:
             return approved and self._mostly_answered.outcome == "block"
         if not self.plan.replays:
