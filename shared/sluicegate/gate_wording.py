@@ -4,7 +4,7 @@ from sluicegate.core.gate import SignalResult
 from sluicegate.core.gate.advice import these_cases
 from sluicegate.core.gate.measures import in_units, ratio_as_change
 from sluicegate.core.text.wording import count, delta, dollars, score
-from sluicegate.resources import Gate, GateCase
+from sluicegate.resources import Gate, GateCase, PairJudgement
 
 
 def outcome(gate: Gate) -> str:
@@ -76,6 +76,35 @@ def case_change(gate: Gate, case: GateCase, unknown: str = "-") -> str:
     signal = signal_of(gate, case.score)
     is_plain = signal is None or (signal.scale, signal.better) == ("difference", "higher")
     return delta(case.delta, unknown) if is_plain else case_figures(gate, case)
+
+
+def preferences(gate: Gate) -> str | None:
+    """What the pairwise judge said, and how far it can be believed."""
+    said = gate.pairwise
+    if said is None or not said.wins + said.ties + said.losses:
+        return None
+    checks = [
+        said.orders_agreed is not None and f"Its two orders agreed in {said.orders_agreed:.0%}.",
+        said.longer_won is not None and f"The longer reply won {said.longer_won:.0%} of its choices.",
+        said.controls and f"It passed {said.controls_passed:,} of {count(said.controls, 'control')}.",
+    ]
+    counts = f"{count(said.wins, 'win')}, {count(said.ties, 'tie')} and {said.losses:,} loss"
+    told = f"By the judge {said.judge}, the candidate has {counts}{'' if said.losses == 1 else 'es'}."
+    return " ".join([told, *(check for check in checks if isinstance(check, str))])
+
+
+def judgement_name(judgement: PairJudgement) -> str:
+    """Such as "Baseline first: tie"."""
+    order = (judgement.order or "judge").replace("_", " ").capitalize()
+    winner = judgement.winner
+    return f"{order}: {'no verdict' if winner is None else 'tie' if winner == 'tie' else f'{winner} wins'}"
+
+
+def case_texts(case: GateCase) -> dict[str, str]:
+    """What was asked and answered, and the judge's reasons, where the gate has them."""
+    texts = {"Input": case.input, "Baseline": case.baseline_reply, "Candidate": case.candidate_reply}
+    reasons = {judgement_name(each): each.reason for each in case.judgements}
+    return {name: text for name, text in texts.items() if text} | reasons
 
 
 def savings(gate: Gate) -> str | None:

@@ -4,13 +4,20 @@ from collections.abc import Mapping
 
 from sluicegate.core.scoring.matching.matches import MATCH_VERSION
 from sluicegate.core.scoring.metrics import METRICS_VERSION
+from sluicegate.core.scoring.pairwise import PAIRWISE_VERSION
 from sluicegate.core.scoring.paths import PATH_VERSION
 from sluicegate.core.scoring.rubrics import JUDGE_VERSION
 from sluicegate.core.values import JsonObject
 from sluicegate.envs.catalog import has_one_reply
 from sluicegate.registry import Registry
 
-_BUILT_IN = {"match": MATCH_VERSION, "path": PATH_VERSION, "judge": JUDGE_VERSION, "metrics": METRICS_VERSION}
+_BUILT_IN = {
+    "match": MATCH_VERSION,
+    "path": PATH_VERSION,
+    "judge": JUDGE_VERSION,
+    "pairwise": PAIRWISE_VERSION,
+    "metrics": METRICS_VERSION,
+}
 
 
 def outdated_scores(sources: Mapping[str, JsonObject], registry: Registry) -> dict[str, str]:

@@ -20,15 +20,27 @@ from sluicegate.core.scoring.paths import (
     listed_actions,
 )
 from sluicegate.core.scoring.rubrics import JUDGE_VERSION, MOST_CALLS_PER_JUDGE
+from sluicegate.core.scoring.usage import USAGE_VERSION
 from sluicegate.core.values import JsonObject, Spec
 from sluicegate.envs.catalog import profile_of
 from sluicegate.envs.profile import settings_of
 from sluicegate.specs.agent import Agent
-from sluicegate.specs.scorers import JudgeSpec, MatchSpec, PathSpec, PythonScorerSpec, ScorerSpec
+from sluicegate.specs.scorers import (
+    JudgeSpec,
+    MatchSpec,
+    PairwiseSpec,
+    PathSpec,
+    PythonScorerSpec,
+    ScorerSpec,
+    WithinSpec,
+)
 
 _RESERVED = {"task", "check", TRAJECTORY, *CALL_METRICS, *PATH_METRICS}
 _GATEABLE_METRICS = {"valid_actions", "error_recovery", "distinct_results"}
 _HIDDEN_CALLS = "the app's tool calls can't be seen; give it a model to call, or set its `tool_calls`"
+
+_NO_SCORE = "with match 'none' the run would have no score; add a scorer"
+_NO_TASK = "no case says what is right, so nothing would score the task; add a scorer, such as a judge"
 
 
 class ScoreSource(BaseModel):
@@ -49,7 +61,7 @@ def plan_scoring(
     installed: Mapping[str, type[Scorer]],
     agents: Sequence[Agent] = (),
 ) -> dict[str, ScoreSource]:
-    """Every score that the run will produce, apart from the environment's `check.*`."""
+    """Every score that the run will produce, apart from the environment's `check.*` and a pairwise one."""
     profile = profile_of(environment)
     apps = [agent for agent in agents if agent.app is not None]
     hidden = not all(app.shows_calls for app in apps)
@@ -62,6 +74,8 @@ def plan_scoring(
         field = f"scorers.{position}"
         if spec.name in _RESERVED or spec.name.startswith("check."):
             raise InvalidInput(f"{spec.name!r} is reserved for a built-in score", field=f"{field}.name")
+        if isinstance(spec, PairwiseSpec):
+            continue
         if isinstance(spec, PathSpec):
             if not has_calls:
                 raise InvalidInput(f"the {environment.name} environment has no actions to check", field=field)
@@ -76,23 +90,20 @@ def plan_scoring(
             if TRAJECTORY in plan and plan[TRAJECTORY].settings:
                 raise InvalidInput("only one judge may use the trajectory rubric", field=f"{field}.rubric")
             plan[TRAJECTORY] = _metric(TRAJECTORY, judge=source.settings, judge_version=source.version)
-    if not plan:
-        raise InvalidInput("with match 'none' the run would have no score; add a scorer", field="scorers")
     if not scorers and "task" not in plan:
-        message = "no case says what is right, so nothing would score the task; add a scorer, such as a judge"
-        raise InvalidInput(message, field="scorers")
+        raise InvalidInput(_NO_TASK if plan else _NO_SCORE, field="scorers")
     met = {f"environment.{name}": value for name, value in profile.play_settings(options, cases).items()}
     return {name: each.model_copy(update={"settings": each.settings | met}) for name, each in plan.items()}
 
 
 def judge_agents(scorers: Sequence[ScorerSpec]) -> list[Agent]:
     """The agent of each judge, in order."""
-    return [spec.agent for spec in scorers if isinstance(spec, JudgeSpec)]
+    return [spec.agent for spec in scorers if isinstance(spec, JudgeSpec | PairwiseSpec)]
 
 
 def most_judge_calls(scorers: Sequence[ScorerSpec]) -> int:
     """The most judge calls that one attempt at an episode can make."""
-    return MOST_CALLS_PER_JUDGE * len(judge_agents(scorers))
+    return MOST_CALLS_PER_JUDGE * sum(isinstance(spec, JudgeSpec) for spec in scorers)
 
 
 def _refuse_checks_of_calls(scorers: Sequence[ScorerSpec], conversations: Sequence[Case]) -> None:
@@ -144,6 +155,8 @@ def _source(
         version = MATCH_VERSION
     elif isinstance(spec, PathSpec):
         version = PATH_VERSION
+    elif isinstance(spec, WithinSpec):
+        version = USAGE_VERSION
     else:
         for no_effect_on_grades in ("api_key_env", "price", "actions"):
             settings["agent"].pop(no_effect_on_grades, None)
@@ -155,7 +168,7 @@ def _python_source(spec: PythonScorerSpec, field: str, installed: Mapping[str, t
     if spec.name not in installed:
         problem = unknown_name("Python scorer", spec.name, installed)
         raise InvalidInput(
-            f"{problem}; built-in scorers take a type: judge, match or path", field=f"{field}.name"
+            f"{problem}; built-in scorers take a type: judge, match, path or within", field=f"{field}.name"
         )
     scorer = installed[spec.name]
     try:

@@ -1,4 +1,4 @@
-"""Gates that are parts of another, and the texts of results from other tools.
+"""Gates that are parts of another, the runs of a pairwise judge, and the texts of other tools' results.
 
 It also keeps the workers of 0.1.0, whose matchers score differently, away from new runs.
 """
@@ -16,4 +16,5 @@ def upgrade() -> None:
     # No foreign key: to add one, SQLite would drop the table, and every gate's cases with it.
     op.add_column("gates", sa.Column("parent_id", KEY))
     op.create_index("ix_gates_parent_id", "gates", ["parent_id"])
+    op.add_column("runs", sa.Column("judging", sa.Text()))
     op.add_column("gate_cases", sa.Column("texts", sa.JSON()))

@@ -12,12 +12,13 @@ from sluicegate_cli.flags import AGENT, section
 from sluicegate_cli.local_code import named_if_code
 from sluicegate_cli.options import flag, flag_name, given, json_pairs
 from sluicegate_cli.specs import Draft, beside
+from sluicegate_cli.terminal import err
 
 _RUN_ID = re.compile(r"run_[0-9a-z]{16}")
 _RESULTS_FILE = re.compile(
-    r".*\.(csv|tsv|txt|json|jsonl|ndjson|ya?ml|xls[xmb]?|ods)(\.gz)?(#\w+=.*)?", re.IGNORECASE
+    r".*\.(csv|tsv|txt|json|jsonl|ndjson|ya?ml|xls[xmb]?|ods|eval|parquet)(\.gz)?(#\w+=.*)?", re.IGNORECASE
 )
-_NOT_AGENTS = {"run", "deployment", "results", "baseline_of"}
+_NOT_AGENTS = {"run", "deployment", "results", "baseline_of", "logged"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,12 +129,18 @@ def _side(draft: Draft, role: str, named: str | None) -> Any:
     if side is None:
         raise _missing(draft, role, f"--{role}", GateSpec)
     if isinstance(side, dict) and isinstance(side.get("results"), str):
-        from sluicegate.files.results import read_results, split_choices
+        from sluicegate.files.results import import_results, split_choices
 
         file, choices = split_choices(side["results"], folder)
         path = beside(folder, file)
         name = path.name + side["results"].removeprefix(file)
-        return {"name": name, **side, "results": read_results(path, choices)}
+        read = import_results(path, choices)
+        for warning in read.warnings:
+            err.warning(warning)
+        results = [result | texts for result, texts in zip(read.results, read.texts, strict=True)]
+        return {"name": name, **side, "results": results}
+    if isinstance(side, dict) and isinstance(side.get("logged"), str) and side["logged"]:
+        return side | {"logged": beside(folder, side["logged"]).absolute()}
     return side
 
 
@@ -141,6 +148,8 @@ def _parse_side(text: str) -> JsonObject:
     kind, colon, name = text.partition(":")
     if colon and kind in (*_NOT_AGENTS, "app"):
         return {kind: name}
+    if text == "logged":
+        return {"logged": True}
     if _RUN_ID.fullmatch(text):
         return {"run": text}
     return {"results": text} if _RESULTS_FILE.fullmatch(text) else {"model": text}

@@ -5,9 +5,8 @@ from typing import Any
 
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.gate.policy import Policy
-from sluicegate.core.text.wording import delta, score
 from sluicegate.core.values import JsonObject
-from sluicegate.gate_wording import outcome, reason
+from sluicegate.gate_wording import change, figure, outcome, reason
 from sluicegate.resources import Gate
 from sluicegate_cli.exits import Exit, exit_for_gate
 from sluicegate_cli.terminal import out, print_json
@@ -65,7 +64,9 @@ def _row(gate: Gate) -> list[Any]:
         (signal for signal in deciding if signal.verdict == gate.verdict), next(iter(deciding), None)
     )
     figures = (
-        [shown.score, score(shown.baseline), score(shown.candidate), delta(shown.delta)] if shown else []
+        [shown.score, figure(shown, shown.baseline), figure(shown, shown.candidate), change(shown)]
+        if shown
+        else []
     )
     name, cases = words.short(gate.candidate_name, 50), f"{gate.cases_used:,}/{gate.cases_total:,}"
     return [name, words.coloured(outcome(gate)), *(figures or ["-"] * 4), cases, gate.id]

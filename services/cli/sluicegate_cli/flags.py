@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject
 from sluicegate.files.options import Format
-from sluicegate_cli.options import flag, given, text_pairs
+from sluicegate_cli.options import flag, given, json_pairs, text_pairs
 
 AGENT, CASES, FILE, LIMITS, POLICY = "Agent", "Cases", "Reading a case file", "Limits", "Policy"
 
@@ -56,6 +56,12 @@ class FileFlags:
     ] = None
     target_column: Annotated[str | None, flag(FILE, "NAME", "The column or path of expected answers.")] = None
     id_column: Annotated[str | None, flag(FILE, "NAME", "The column or path of case ids.")] = None
+    logged_column: Annotated[
+        str | None, flag(FILE, "NAME", "The column or path of the replies that were given in service.")
+    ] = None
+    logged: Annotated[
+        bool | None, flag(FILE, None, "Keep a chat's last reply as logged, not as the target.", "--logged")
+    ] = None
     columns: Annotated[str | None, flag(FILE, "A,B", "The header, for a table that has none.")] = None
     sheet: Annotated[str | None, flag(FILE, "NAME", "The workbook's sheet.")] = None
     encoding: Annotated[str | None, flag(FILE, "NAME", "Such as cp1251, for text that isn't Unicode.")] = None
@@ -91,14 +97,27 @@ class ScoringFlags:
         str | None, flag("Scoring", "QUESTION", "What the judge is asked. By default, the trajectory rubric.")
     ] = None
     scorer: Annotated[list[str] | None, flag("Scoring", "NAME", "An installed scorer. Repeatable.")] = None
+    within: Annotated[
+        list[str] | None,
+        flag(
+            "Scoring", "LIMIT=N", "Score `within` 1 up to `latency_ms`, `cost_usd` or `tokens`. Repeatable."
+        ),
+    ] = None
 
-    def scorers(self) -> list[Any]:
+    def scorers(self, *, pairwise: bool = False, controls: int | None = None) -> list[Any]:
+        if controls is not None and not pairwise:
+            raise InvalidInput("--controls needs --pairwise")
+        scorers: list[Any] = list(self.scorer or ())
+        if self.within:
+            scorers.append({**json_pairs(self.within, "--within"), "type": "within"})
         if self.judge is None:
+            if pairwise:
+                raise InvalidInput("--pairwise needs --judge MODEL")
             if self.judge_url or self.rubric:
                 raise InvalidInput("--judge-url and --rubric need --judge MODEL")
-            return list(self.scorer or ())
-        agent = given(model=self.judge, base_url=self.judge_url)
-        return [*(self.scorer or ()), given(type="judge", agent=agent, rubric=self.rubric)]
+            return scorers
+        kind, agent = "pairwise" if pairwise else "judge", given(model=self.judge, base_url=self.judge_url)
+        return [*scorers, given(type=kind, agent=agent, rubric=self.rubric, controls=controls)]
 
 
 Labels = Annotated[
@@ -123,4 +142,6 @@ def lay_over(body: JsonObject, limits: LimitFlags, labels: list[str] | None, sco
 
 
 def _scorer_name(scorer: object) -> object:
-    return scorer.get("name", scorer.get("type")) if isinstance(scorer, dict) else scorer
+    if not isinstance(scorer, dict):
+        return scorer
+    return scorer.get("name", "preference" if scorer.get("type") == "pairwise" else scorer.get("type"))

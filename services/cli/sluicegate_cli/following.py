@@ -12,6 +12,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from sluicegate.client.connection import Paced
 from sluicegate.core.errors import SluicegateError, Unavailable
 from sluicegate.core.text.wording import count, dollars
+from sluicegate.gate_wording import progress
 from sluicegate.resources import Gate, Run
 from sluicegate_cli.options import DEFAULT_CONCURRENCY
 from sluicegate_cli.session import Session, command
@@ -167,7 +168,7 @@ def _progress_of(work: Run | Gate) -> tuple[int, int, str]:
         return (
             work.cases_used,
             work.cases_total,
-            f"{work.cases_used:,} of {work.cases_total:,} cases read{tail}",
+            f"{progress(work)} read{tail}",
         )
     done = counts.scored + counts.errored
     return done, counts.total, f"{done:,} of {count(counts.total, 'episode')}{tail}"

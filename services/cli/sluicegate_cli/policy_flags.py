@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from sluicegate.client import Client
-from sluicegate.core.errors import InvalidInput
-from sluicegate.core.gate.policy import Policy
-from sluicegate.core.gate.signals import TRAJECTORY, resolve_signals
 from sluicegate.core.values import JsonObject
 from sluicegate_cli.flags import POLICY, FileFlags, section
 from sluicegate_cli.options import flag, given, json_or_text, text_pairs
@@ -64,25 +61,10 @@ def set_policy(draft: Draft, flags: PolicyFlags, reading: FileFlags, client: Cli
         policy["signals"] = [each for text in flags.signal for each in _signals_for(text, policy, drops)]
     elif drops:
         signals = policy.get("signals")
-        signals = _default_signals(draft, client) if signals is None else signals
+        if signals is None:  # Only the server knows which scores the sides will have.
+            signals = client.estimate_gate(draft.body).signals
         if isinstance(signals, list):
             policy["signals"] = [each | drops if isinstance(each, dict) else each for each in signals]
-
-
-def _default_signals(draft: Draft, client: Client) -> list[JsonObject]:
-    """Spelling out `task` alone would drop `trajectory`, which only the server knows to be there."""
-    client.estimate_gate(draft.body)
-    scores = ["task", TRAJECTORY]
-    try:
-        client.estimate_gate(draft.body | {"policy": {"signals": [{"score": TRAJECTORY}]}})
-    except InvalidInput as error:
-        if error.field != "policy.signals.0.score":
-            raise
-        scores.remove(TRAJECTORY)
-    return [
-        signal.model_dump(exclude_none=True)
-        for signal in resolve_signals(Policy(), scores, scores).signals or ()
-    ]
 
 
 def _signals_for(text: str, policy: JsonObject, drops: JsonObject) -> list[JsonObject]:

@@ -33,8 +33,14 @@ class Draft:
         return cls(body, spec.parent)
 
     def set_cases(
-        self, flags: CaseFlags, reading: FileFlags, *, used_elsewhere: tuple[str, ...] = ()
+        self,
+        flags: CaseFlags,
+        reading: FileFlags,
+        *,
+        used_elsewhere: tuple[str, ...] = (),
+        logged: bool = False,
     ) -> None:
+        """With `logged`, a side replies from the cases, so a chat's last reply isn't its target."""
         body, files = self.body, [CaseFile(path, {}) for path in flags.cases or ()]
         if flags.cases and flags.suite:
             raise InvalidInput("give --cases or --suite, not both")
@@ -42,6 +48,8 @@ class Draft:
             body.pop("suite" if flags.cases else "cases", None)
         else:
             files = files_in_spec(body.get("cases"), lambda name: beside(self.folder, name))
+        if logged:
+            files = [CaseFile(path, {"logged": True, **options}) for path, options in files]
         if files:
             body["cases"] = read_case_files(files, reading)
         elif unused := [name for name in reading.given() if name not in used_elsewhere]:

@@ -115,10 +115,19 @@ class AsyncClient:
         return await self._post_once(Run, f"/runs/{segment(run_id)}/rescore", spec, idempotency_key)
 
     def export_run(
-        self, run_id: str, format: Literal["chat", "csv"] = "chat", **filters: Unpack[EpisodeFilters]
+        self,
+        run_id: str,
+        format: Literal["chat", "csv"] = "chat",
+        *,
+        usage: bool = False,
+        **filters: Unpack[EpisodeFilters],
     ) -> AsyncGenerator[bytes, None]:
-        """Episodes as JSON Lines in chat format, or their scores as CSV, in chunks of UTF-8."""
-        return self._server.stream(f"/runs/{segment(run_id)}/export", {"format": format, **filters})
+        """Episodes as JSON Lines in chat format, or their scores as CSV, in chunks of UTF-8.
+
+        `usage` adds the agent's own cost, tokens and latency to the CSV.
+        """
+        query = {"format": format, **filters} | ({"usage": "true"} if usage else {})
+        return self._server.stream(f"/runs/{segment(run_id)}/export", query)
 
     async def delete_run(self, run_id: str) -> None:
         await self._server.fetch("DELETE", f"/runs/{segment(run_id)}")

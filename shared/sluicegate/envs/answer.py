@@ -134,6 +134,9 @@ class AnswerProfile(Profile):
     def is_implied_by(self, cases: Sequence[Case], given: JsonObject) -> bool:
         return "match" in given or any(case.input is not None for case in cases)
 
+    def options_without_targets(self, given: JsonObject) -> JsonObject:
+        return given if given.keys() & {"extract", "field"} else {"match": "none", **given}
+
     def task_settings(self, options: AnswerOptions, cases: Sequence[Case]) -> JsonObject | None:
         return None if options.match == "none" else settings_of(options)
 

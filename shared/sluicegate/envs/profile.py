@@ -57,6 +57,10 @@ class Profile:
         """For a gate that plays the environment's own cases."""
         return given
 
+    def options_without_targets(self, given: JsonObject) -> JsonObject:
+        """For cases that have none, when a judge is to score them."""
+        return given
+
     def urls(self, options: JsonObject) -> dict[str, str]:
         """What playing it would contact, by option."""
         return {name: url for name in self.url_options if isinstance(url := options.get(name), str)}

@@ -10,6 +10,8 @@ from sluicegate.resources.gates import (
     Gate,
     GateCase,
     GatePart,
+    PairJudgement,
+    PairwiseResult,
     Savings,
 )
 from sluicegate.resources.others import (
@@ -59,6 +61,8 @@ __all__ = [
     "Judgement",
     "ModelCall",
     "Page",
+    "PairJudgement",
+    "PairwiseResult",
     "Problem",
     "Pruned",
     "Resource",

@@ -112,6 +112,8 @@ class Estimate(Resource):
     """Null for a run."""
     warnings: list[str]
     """What to check before you submit it."""
+    signals: list[JsonObject] = []
+    """Those that the gate would compare, with their defaults filled in. Empty for a run, and with parts."""
 
 
 class Problem(Resource):

@@ -5,6 +5,7 @@ from typing import Literal
 
 from sluicegate.core.gate.decision import AbnormalStops, SignalResult
 from sluicegate.core.gate.policy import Verdict
+from sluicegate.core.scoring.pairwise import Order, Winner
 from sluicegate.core.values import JsonObject
 from sluicegate.resources.common import Resource, Status, Submitted
 
@@ -44,6 +45,42 @@ class Savings(Resource):
     """What they would have cost, in US dollars."""
 
 
+class PairwiseResult(Resource):
+    """What the pairwise judge said of the pairs that were read."""
+
+    name: str
+    """Its signal's name."""
+    judge: str
+    """Its model."""
+    wins: int
+    """Pairs in which the candidate came out ahead, over both orders."""
+    ties: int
+    """Pairs in which neither did, as when the judge followed position."""
+    losses: int
+    """Pairs in which the baseline came out ahead."""
+    orders_agreed: float | None
+    """The share of the pairs put to it in which both orders gave the same winner."""
+    longer_won: float | None
+    """Among wins and losses by its choice, the share that went to the longer reply."""
+    controls: int
+    """The controls that it was given. 0 until they have ended."""
+    controls_passed: int
+    """Those that it got right in both orders."""
+    controls_run_id: str | None
+    """The run whose episodes are the controls. Null if they were turned off."""
+
+
+class PairJudgement(Resource):
+    """One answer of a pairwise judge."""
+
+    order: Order | None
+    """Which reply it saw first. Null if it wasn't asked, or couldn't be read."""
+    winner: Winner | None
+    """Null if it couldn't be read."""
+    reason: str
+    """In its words, in which "first" and "second" follow `order`."""
+
+
 class Explanation(Resource):
     changes: dict[Change, int] = {}
     """How many of the cases read got worse or better on a deciding signal."""
@@ -55,6 +92,8 @@ class Explanation(Resource):
     """What an episode of the candidate used on average."""
     saved: Savings | None = None
     """What stopping early spared."""
+    pairwise: PairwiseResult | None = None
+    """Null without a pairwise judge."""
 
 
 class EarlierGate(Resource):
@@ -157,3 +196,13 @@ class GateCase(Resource):
     """With repeats, these are the two episodes that show the change best. Null once its run is deleted."""
     first_difference: int | None
     """The first step, counted from 1, at which their actions differ."""
+    input: str | None = None
+    """What was asked. This and the replies are given for results that hold them, and for judged pairs."""
+    baseline_reply: str | None = None
+    """The baseline's reply, cut at 10,000 characters."""
+    candidate_reply: str | None = None
+    """The candidate's reply, cut at 10,000 characters."""
+    judgements: list[PairJudgement] = []
+    """The pairwise judge's answers. With repeats, for the one in which the candidate did worst."""
+    judge_episode_id: str | None = None
+    """The episode that holds the pairwise judge's calls."""

@@ -10,7 +10,9 @@ from sluicegate.core.gate.policy import Policy
 from sluicegate.core.gate.reading import LEAD_PAIRS
 from sluicegate.core.scoring.usage import USAGE
 from sluicegate.core.values import JsonObject
+from sluicegate.resources import Explanation
 from sluicegate.scheduling.evidence import Evidence
+from sluicegate.scheduling.judging import Judging, Sides
 from sluicegate.scheduling.swaps import SwapCheck
 from sluicegate.store.database import Session
 from sluicegate.store.lanes import EpisodeState, PlannedCase, episodes_of_cases, planned_cases
@@ -20,8 +22,6 @@ from sluicegate.store.usage import read_agent_usage
 
 _HOPELESS_ERRORS = 32
 """A side whose first episodes, in reading order, all errored can't be used at all."""
-
-Sides = tuple[list[EpisodeState], list[EpisodeState]]
 
 
 class GateReader:
@@ -34,6 +34,7 @@ class GateReader:
         self._repeats = repeats
         self._usage = USAGE.keys() & {signal.score for signal in self.policy.signals or ()}
         self.evidence = Evidence(self.policy)
+        self.judging = Judging(gate) if "judging" in gate.spec else None
         self.run_ids = (gate.baseline_run_id, gate.candidate_run_id)
         self.unsaved: dict[int, JsonObject] = {}
         """By the case's position."""
@@ -51,7 +52,10 @@ class GateReader:
                 return True
             start = self.comparison.pairs_read
             pairs = await self.pairs(session, start, start + size)
-            finished = list(takewhile(lambda pair: self._is_finished(pair[1]), pairs))
+            finished = list(takewhile(lambda pair: self.is_played(pair[1]), pairs))
+            if judging := self.judging:
+                played, repeats = [sides for _, sides in finished], self.repeats(start, judging.pairs_run_id)
+                del finished[await judging.add_scores(session, played, repeats) :]
             if self._usage:
                 await self._add_usage(session, [side for _, sides in finished for side in sides])
             for number, (case, sides) in enumerate(finished, start):
@@ -85,7 +89,12 @@ class GateReader:
                     episodes[episode.case_id][side].append(episode)
         return [(case, episodes[case.case_id]) for case in cases]
 
-    def _is_finished(self, sides: Sides) -> bool:
+    def explanation(self, unplayed: Sequence[int] | None = None) -> Explanation:
+        explanation = self.evidence.explanation(unplayed)
+        explanation.pairwise = self.judging.result() if self.judging else None
+        return explanation
+
+    def is_played(self, sides: Sides) -> bool:
         """A round's episodes may not exist yet."""
         return all(
             side and all(episode.status in ("scored", "errored") for episode in side)
@@ -121,6 +130,8 @@ class GateReader:
         except InvalidInput as error:
             self.failure = str(error)
             return False
+        if self.judging:
+            self.judging.count(case.case_id)
         position = number % self.plan.cases
         # Results stay whole, as later rounds read on in them.
         kept = {name: given[name] for name, run_id in zip(given, self.run_ids, strict=True) if not run_id}

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from sluicegate.core.gate.reach import OUT_OF_REACH
 from sluicegate.queue import Job
 from sluicegate.scheduling.gate_reader import GateReader
+from sluicegate.scheduling.judging import Judging
 from sluicegate.scheduling.scheduler import WINDOW, Progress, Scheduler
 from sluicegate.store.database import Session
 from sluicegate.store.gates import holds_up_another, run_ids_of
@@ -20,7 +21,7 @@ from sluicegate.store.lanes import (
     run_states,
     store_evidence,
 )
-from sluicegate.store.lifecycle import end_gate, fetch, reopen_run
+from sluicegate.store.lifecycle import end_gate, fetch, judging_run_ids, reopen_run
 from sluicegate.store.runs import add_rounds
 from sluicegate.store.tables import ACTIVE, GateRow, RunRow
 from sluicegate.store.tallies import read_tallies
@@ -30,6 +31,7 @@ from sluicegate.telemetry.metrics import VERDICTS
 class GateScheduler(Scheduler):
     _reader: GateReader | None = None
     _offered = 0
+    _offered_to_judge = 0
     _next_report = 0.0
 
     async def advance(self, *, requeue_lost: bool) -> Progress:
@@ -39,17 +41,18 @@ class GateScheduler(Scheduler):
                 return Progress.ENDED
             if self._reader is None or self._reader.gate.epoch != epoch:
                 gate = await fetch(session, GateRow, self.lane_id)
-                repeats = {
-                    id_: (await fetch(session, RunRow, id_)).spec["repeats"] for id_ in run_ids_of(gate)
-                }
+                repeats = {id_: (await fetch(session, RunRow, id_)).spec["repeats"] for id_ in _run_ids(gate)}
                 self._reader = GateReader(gate, await planned_tags(session, gate.id), repeats)
-                self._offered, requeue_lost = 0, True
-            reader = self._reader
+                self._offered, self._offered_to_judge, requeue_lost = 0, 0, True
+            reader, judging = self._reader, self._reader.judging
+            controls = await judging.check_controls(session) if judging else []
             more = await reader.read_on(session)
-            runs = await run_states(session, run_ids_of(reader.gate))
+            runs = await run_states(session, _run_ids(reader.gate))
             tallies = await read_tallies(session, [self.lane_id, *runs])
-        if reader.failure or reader.comparison.finished:
-            await self._end(reader, reader.failure)
+        if (
+            failure := reader.failure or (judging.failure if judging else None)
+        ) or reader.comparison.finished:
+            await self._end(reader, failure)
             return Progress.MORE
         await self._save(reader, force=more)
         if more:
@@ -59,12 +62,31 @@ class GateScheduler(Scheduler):
         await self._keep_books([] if reader.plan.replays else driven, tallies)
         depth = await self._look_at_queue(driven, tallies, requeue_lost=requeue_lost)
         if requeue_lost and not depth.ready:
-            self._offered = 0
-        return (
-            await self._offer(reader, runs, WINDOW - depth.ready)
-            if depth.ready <= WINDOW // 2
-            else Progress.WAITING
-        )
+            self._offered = self._offered_to_judge = 0
+        progress = Progress.WAITING
+        if depth.ready <= WINDOW // 2:
+            paired = {
+                id_: run for id_, run in runs.items() if not (judging and id_ == judging.controls_run_id)
+            }
+            progress = await self._offer(reader, paired, WINDOW - depth.ready)
+        if judging:
+            await self._offer_to_judge(reader, judging, controls)
+        return progress
+
+    async def _offer_to_judge(self, reader: GateReader, judging: Judging, controls: Sequence[Job]) -> None:
+        """Of the pairs within reach, those that both sides have played."""
+        jobs, read = [(-1, job) for job in controls], reader.comparison.pairs_read
+        start = max(self._offered_to_judge, read)
+        if judging.is_trusted and start < (stop := min(self._offered, read + WINDOW)):
+            async with self._database.read() as session:
+                pairs = await reader.pairs(session, start, stop)
+                played = {n: sides for n, (_, sides) in enumerate(pairs, start) if reader.is_played(sides)}
+                repeats = reader.repeats(start, judging.pairs_run_id)
+                due = await judging.jobs_for(session, [*played.values()], repeats)
+            jobs += [(n, job) for n, of_pair in zip(played, due, strict=True) for job in of_pair]
+            self._offered_to_judge = next((n for n in range(start, stop) if n not in played), stop)
+        if jobs:
+            await self._queue.offer(self.lane_id, reader.gate.spec["limits"]["concurrency"], jobs)
 
     async def _offer(self, reader: GateReader, runs: Mapping[str, RunState], room: int) -> Progress:
         gate, read = reader.gate, reader.comparison.pairs_read
@@ -141,7 +163,7 @@ class GateScheduler(Scheduler):
                 if decision is not None:
                     gate.status = "running"
                     gate.decision = decision.model_dump(mode="json")
-                    gate.explanation = reader.evidence.explanation().model_dump(mode="json")
+                    gate.explanation = reader.explanation().model_dump(mode="json")
         reader.unsaved.clear()
         if due:
             # Intervals take longer as the cases grow, so they are kept to a fixed share of the time.
@@ -160,9 +182,7 @@ class GateScheduler(Scheduler):
             unplayed = [
                 await count_never_begun(session, run_id) if run_id else 0 for run_id in reader.run_ids
             ]
-            gate.explanation = reader.evidence.explanation(None if failure else unplayed).model_dump(
-                mode="json"
-            )
+            gate.explanation = reader.explanation(None if failure else unplayed).model_dump(mode="json")
         if not failure and gate.parent_id is None:
             VERDICTS.labels(decision.verdict).inc()
 
@@ -170,3 +190,7 @@ class GateScheduler(Scheduler):
         """The gate, unless it has ended or been started again since the reader began."""
         gate = await fetch(session, GateRow, self.lane_id, lock=True)
         return gate if gate.status in ACTIVE and gate.epoch == reader.gate.epoch else None
+
+
+def _run_ids(gate: GateRow) -> list[str]:
+    return [*run_ids_of(gate), *judging_run_ids(gate)]

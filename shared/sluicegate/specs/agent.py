@@ -1,4 +1,4 @@
-"""An agent: a model with its prompt and settings, or an app."""
+"""An agent: a model with its prompt and settings, an app, or the replies in a log."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -32,6 +32,8 @@ class Agent(Spec):
 
     model_config = ConfigDict(hide_input_in_errors=True)
 
+    logged: bool = False
+    """Reply with each case's `metadata.logged`, at no cost. Only `price` may be set beside it."""
     app: RequestedApp | None = None
     """A program of your own that plays: an HTTP endpoint, or a name under `apps` in the operator's config."""
     model: str = Field(default="", max_length=300, validate_default=True)
@@ -61,11 +63,13 @@ class Agent(Spec):
     @property
     def kind(self) -> str:
         """Which of a worker's drivers plays it."""
-        return "model" if self.app is None else "app"
+        return "logged" if self.logged else "model" if self.app is None else "app"
 
     @property
     def name(self) -> str:
         """What runs, gates and reports call it."""
+        if self.logged:
+            return "logged"
         return agent_name(self.model, {"url": self.app.url} if isinstance(self.app, UrlApp) else self.app)
 
     @property
@@ -77,9 +81,15 @@ class Agent(Spec):
     @field_validator("model")
     @classmethod
     def _is_named(cls, model: str, info: ValidationInfo) -> str:
-        if not model and info.data.get("app", "invalid") is None:
+        if not model and info.data.get("app", "invalid") is None and not info.data.get("logged", True):
             raise ValueError("is required")
         return model
+
+    @model_validator(mode="after")
+    def _log_ignores_nothing(self) -> Self:
+        if self.logged and (unused := self.model_dump(exclude_defaults=True, exclude={"logged", "price"})):
+            raise ValueError(f"{next(iter(unused))} has no effect on logged replies")
+        return self
 
     @model_validator(mode="after")
     def _app_ignores_nothing(self) -> Self:
@@ -103,7 +113,7 @@ class Agent(Spec):
             for name in ("base_url", "api_key_env", "via"):
                 if getattr(self, name) is not None:
                     raise ValueError(f"{name} can't be set with endpoint, which brings its own")
-        elif self.app is None and (self.base_url is None or self.via is not None):
+        elif self.kind == "model" and (self.base_url is None or self.via is not None):
             check_litellm_name(self.model)
         return self
 

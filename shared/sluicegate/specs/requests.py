@@ -113,7 +113,7 @@ class DeploymentSide(Spec):
 class GateBaselineSide(Spec):
     """The baseline of an earlier gate, whose episodes are reused. It is how candidates share a baseline."""
 
-    baseline_of: str
+    baseline_of: str = ""
     """That gate's id."""
 
 

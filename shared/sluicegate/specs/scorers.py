@@ -8,6 +8,7 @@ from sluicegate.core.errors import unknown_name
 from sluicegate.core.scoring.matching.matches import Extraction, Match
 from sluicegate.core.scoring.paths import split_names
 from sluicegate.core.scoring.rubrics import TRAJECTORY_RUBRIC, Rubric, RubricOrName
+from sluicegate.core.scoring.usage import COST, LATENCY, TOKENS
 from sluicegate.core.values import JsonObject, Name, Spec
 from sluicegate.specs.agent import AgentOrModel
 
@@ -37,6 +38,23 @@ class JudgeSpec(Spec):
     @property
     def full_rubric(self) -> Rubric:
         return TRAJECTORY_RUBRIC if isinstance(self.rubric, str) else self.rubric
+
+
+class PairwiseSpec(Spec):
+    """A model says which of a gate's two replies is better. A plain run refuses it."""
+
+    type: Literal["pairwise"] = "pairwise"
+    """The kind of scorer."""
+    name: Name = "preference"
+    """The name of its signal."""
+    agent: AgentOrModel
+    """The judge, or just its model's name."""
+    rubric: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)] = (
+        "Which reply serves the user better?"
+    )
+    """What the judge is asked."""
+    controls: int = Field(default=10, ge=0, le=1_000)
+    """Pairs with a known winner. The judge must get 8 in 10 right before it is trusted; 0 skips the test."""
 
 
 class PathSpec(Spec):
@@ -71,6 +89,32 @@ class MatchSpec(Extraction):
     """How the answer is compared with the target."""
 
 
+class WithinSpec(Spec):
+    """Gives 1 if the agent answered and its own calls kept to each limit that is set, else 0."""
+
+    type: Literal["within"] = "within"
+    """The kind of scorer."""
+    name: Name = "within"
+    """The name of the score that it gives."""
+    latency_ms: float | None = Field(default=None, ge=0)
+    """The most `usage.latency` of an episode."""
+    cost_usd: float | None = Field(default=None, ge=0)
+    """The most `usage.cost` of an episode."""
+    tokens: int | None = Field(default=None, ge=0, lt=2**53)
+    """The most `usage.tokens` of an episode."""
+
+    @property
+    def limits(self) -> dict[str, float]:
+        given = {LATENCY: self.latency_ms, COST: self.cost_usd, TOKENS: self.tokens}
+        return {name: limit for name, limit in given.items() if limit is not None}
+
+    @model_validator(mode="after")
+    def _has_a_limit(self) -> Self:
+        if not self.limits:
+            raise ValueError("nothing to check; set `latency_ms`, `cost_usd` or `tokens`")
+        return self
+
+
 class PythonScorerSpec(Spec):
     """A `Scorer` subclass that the operator installed. A plain string stands for its name."""
 
@@ -82,11 +126,13 @@ class PythonScorerSpec(Spec):
     """Its own options."""
 
 
-_AnyScorer = JudgeSpec | PathSpec | MatchSpec | PythonScorerSpec
+_AnyScorer = JudgeSpec | PairwiseSpec | PathSpec | MatchSpec | WithinSpec | PythonScorerSpec
 _TYPES: dict[str, type[Spec]] = {
     "judge": JudgeSpec,
+    "pairwise": PairwiseSpec,
     "path": PathSpec,
     "match": MatchSpec,
+    "within": WithinSpec,
     "python": PythonScorerSpec,
 }
 

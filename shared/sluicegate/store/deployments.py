@@ -68,6 +68,8 @@ async def apply_gate(session: Session, gate_id: str, by: str | None) -> str:
         raise Conflict(f"gate {gate_id} can't be applied: its baseline isn't a deployment")
     if gate.candidate_agent is None:
         raise Conflict(f"gate {gate_id} can't be applied: its candidate is a list of results, not an agent")
+    if "logged" in gate.candidate_agent:
+        raise Conflict(f"gate {gate_id} can't be applied: its candidate is a log, not an agent")
     if gate.status in ACTIVE:
         raise Conflict(f"gate {gate_id} has no verdict yet")
     latest = await current_change(session, gate.deployment)

@@ -14,7 +14,8 @@ from sluicegate.core.scoring.metrics import trajectory_caveat
 from sluicegate.core.values import JsonObject
 from sluicegate.resources import Change, EarlierGate, Gate, GateCase, GatePart, Page
 from sluicegate.store.database import Session
-from sluicegate.store.lifecycle import fetch
+from sluicegate.store.judging import judged_cases
+from sluicegate.store.lifecycle import fetch, judging_run_ids
 from sluicegate.store.paging import bad_cursor, cut_page, newest_first, position_in
 from sluicegate.store.parts import parts_of
 from sluicegate.store.runs import strict_match_warnings
@@ -118,7 +119,8 @@ async def list_gates(
 async def _resources(session: Session, gates: Sequence[GateRow]) -> list[Gate]:
     parts = await parts_of(session, gates)
     rows = [row for gate in gates for row in (gate, *parts[gate.id].values())]
-    tallies = await read_tallies(session, [owner for row in rows for owner in (row.id, *run_ids_of(row))])
+    owners = [owner for row in rows for owner in (row.id, *run_ids_of(row), *judging_run_ids(row))]
+    tallies = await read_tallies(session, owners)
     return [_with_parts(gate, parts[gate.id], tallies) for gate in gates]
 
 
@@ -141,6 +143,8 @@ def _resource(gate: GateRow, playing: Sequence[GateRow], tallies: Mapping[str, T
     episodes, spent, decision = Tally(), Tally(), gate.decision or {}
     for row in playing:
         spent.add(tallies[row.id])
+        for run_id in judging_run_ids(row):  # Its calls count, but they aren't episodes that a side played.
+            spent.add({status: -tallies[run_id][status] for status in ("scored", "errored")})
         for run_id in run_ids_of(row):
             episodes.add(tallies[run_id])
     copied = ("verdict", "policy", "baseline_name", "candidate_name", "baseline_run_id", "candidate_run_id")
@@ -203,7 +207,12 @@ async def list_gate_cases(
     episode_ids = [one for row in rows for one in (row.baseline_episode_id, row.candidate_episode_id) if one]
     turns = await read_turns(session, episode_ids, with_messages=False)
     deciding = [measure_of(s) for s in Policy.model_validate(gate.policy).signals or () if not s.advisory]
-    return Page(items=[_gate_case(gate, row, turns, deciding) for row in rows], next_cursor=next_cursor)
+    judged = await judged_cases(session, gate, [row.case_id for row in rows])
+    cases = [
+        _gate_case(gate, row, turns, deciding).model_copy(update=row.texts or judged.get(row.case_id))
+        for row in rows
+    ]
+    return Page(items=cases, next_cursor=next_cursor)
 
 
 def _gate_case(

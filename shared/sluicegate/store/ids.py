@@ -42,4 +42,8 @@ def is_gate(lane_id: str) -> bool:
 
 def counterpart_id(episode: str, other_run_id: str) -> str:
     """The episode at the same position in another run."""
-    return episode_id(other_run_id, int(episode.rpartition("_")[2]))
+    return episode_id(other_run_id, position_of(episode))
+
+
+def position_of(episode: str) -> int:
+    return int(episode.rpartition("_")[2])

@@ -95,6 +95,11 @@ async def episodes_of_cases(
     return [EpisodeState(*row) for row in await _rows(session, query)]
 
 
+async def episodes_of_run(session: Session, run_id: str) -> list[EpisodeState]:
+    query = select(*_episodes.c[EpisodeState._fields]).where(_episodes.c.run_id == run_id)
+    return [EpisodeState(*row) for row in await _rows(session, query)]
+
+
 async def planned_tags(session: Session, gate_id: str) -> list[list[str]]:
     query = select(_gate_cases.c.tags).where(_gate_cases.c.gate_id == gate_id)
     return [tags for (tags,) in await _rows(session, query.order_by(_gate_cases.c.position))]

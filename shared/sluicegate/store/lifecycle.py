@@ -28,6 +28,11 @@ async def fetch(session: Session, table: type[Row], row_id: str, *, lock: bool =
     return row
 
 
+def judging_run_ids(gate: GateRow) -> list[str]:
+    """The runs that hold its pairwise judge's calls, if it has one."""
+    return [run_id for kind in ("pairs", "controls") if (run_id := gate.spec.get("judging", {}).get(kind))]
+
+
 async def active_lanes(session: Session) -> set[str]:
     gates = await session.exec(select(GateRow.id).where(col(GateRow.status).in_(ACTIVE)))
     runs = await session.exec(select(RunRow.lane_id).where(col(RunRow.status).in_(ACTIVE)))
@@ -124,7 +129,7 @@ async def halt_run(
         await move_episodes(session, run_id, UNFINISHED, only, status="errored", error=cause, finished_at=NOW)
     await end_run(session, run, status, cause)
     if gate is not None and gate.status in ACTIVE and gate.id == run.lane_id:
-        side = "baseline" if run_id == gate.baseline_run_id else "candidate"
+        side = "judge" if run.judging else "baseline" if run_id == gate.baseline_run_id else "candidate"
         await end_gate(session, gate, status, f"{side}: {cause}" if culprit_id else cause)
 
 
@@ -148,7 +153,7 @@ async def reopen_gate(session: Session, gate: GateRow) -> None:
         col(GateCaseRow.gate_id) == gate.id, col(GateCaseRow.change).is_not(None)
     )
     await session.exec(read.values(change=None, delta=None))
-    for run_id in sorted(filter(None, {gate.baseline_run_id, gate.candidate_run_id})):
+    for run_id in sorted(filter(None, {gate.baseline_run_id, gate.candidate_run_id, *judging_run_ids(gate)})):
         run = await fetch(session, RunRow, run_id, lock=True)
         if run.status not in ACTIVE:
             await reopen_run(session, run, gate.id, ("errored", "cancelled"))

@@ -9,7 +9,8 @@ from sluicegate.core.errors import Conflict, NotFound
 from sluicegate.resources import Pruned
 from sluicegate.store.database import Database, Session
 from sluicegate.store.gates import gate_reading
-from sluicegate.store.lifecycle import fetch
+from sluicegate.store.judging import refuse_judging
+from sluicegate.store.lifecycle import fetch, judging_run_ids
 from sluicegate.store.parts import parts_of, refuse_part
 from sluicegate.store.tables import (
     ACTIVE,
@@ -33,9 +34,11 @@ async def delete_run(session: Session, run_id: str) -> None:
 
 
 async def delete_gate(session: Session, gate_id: str) -> None:
-    """Its runs stay."""
+    """Its sides' runs stay."""
     gate = await _deletable_gate(session, gate_id)
     for row in (*(await parts_of(session, [gate]))[gate.id].values(), gate):
+        for run_id in judging_run_ids(row):
+            await _delete(session, await fetch(session, RunRow, run_id))
         await _delete(session, row)
 
 
@@ -63,6 +66,7 @@ async def _deletable_run(session: Session, run_id: str) -> RunRow:
     # A full lock, so that no gate can take it as a side between the checks and the deletion.
     await session.get(RunRow, run_id, with_for_update=True)
     run = await fetch(session, RunRow, run_id)
+    refuse_judging(run)
     if run.status in ACTIVE:
         raise Conflict(f"run {run_id} hasn't ended; cancel it first")
     is_side = (col(GateRow.baseline_run_id) == run_id) | (col(GateRow.candidate_run_id) == run_id)

@@ -89,7 +89,7 @@ async def list_runs(
     cursor: str | None,
     limit: int,
 ) -> Page[Run]:
-    query = select(RunRow)
+    query = select(RunRow).where(col(RunRow.judging).is_(None))
     if status is not None:
         query = query.where(RunRow.status == status)
     if model is not None:

@@ -102,6 +102,8 @@ class RunRow(_Submitted, table=True):
     """Who queues its episodes and sets their limits: the run itself, or a gate."""
     gate_id: str | None = Field(default=None, sa_type=_KEY)
     source_run_id: str | None = Field(default=None, sa_type=_KEY)
+    judging: str | None = None
+    """`pairs` or `controls`, if its episodes are the calls of a gate's pairwise judge."""
     stopped_by_gate: bool = False
     summary: JsonObject | None = Field(default=None, sa_type=_DOCUMENT)
     """A cache, filled when an ended run is first read."""

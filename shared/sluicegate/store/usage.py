@@ -7,6 +7,7 @@ agent's calls from a judge's.
 from collections.abc import Collection
 
 from sluicegate.core.scoring.usage import COST, LATENCY, TOKENS
+from sluicegate.core.values import JsonObject
 from sluicegate.store.app_usage import APP_LATENCY
 from sluicegate.store.database import Session
 from sluicegate.store.turns import Play, plays_of, read_turns, usage_of
@@ -14,6 +15,8 @@ from sluicegate.store.turns import Play, plays_of, read_turns, usage_of
 
 def agent_usage(play: Play) -> dict[str, float]:
     """A figure that any of its calls didn't report is left out."""
+    if logged := next((turn.detail("logged") for turn in play.replies), None):
+        return _in_service(logged)
     used = usage_of([*play.replies, *play.app_calls])
     figures = {}
     if used["calls"] and not used["calls_without_cost"]:
@@ -23,6 +26,16 @@ def agent_usage(play: Play) -> dict[str, float]:
     if used["calls"] or APP_LATENCY in used:
         figures[LATENCY] = round(used.get(APP_LATENCY, used["latency_ms"]), 3)
     return figures
+
+
+def _in_service(logged: JsonObject) -> dict[str, float]:
+    tokens = logged.get("input_tokens"), logged.get("output_tokens")
+    figures = {
+        COST: logged.get("cost_usd"),
+        TOKENS: None if None in tokens else float(sum(filter(None, tokens))),
+        LATENCY: logged.get("latency_ms"),
+    }
+    return {name: value for name, value in figures.items() if value is not None}
 
 
 async def read_agent_usage(session: Session, episode_ids: Collection[str]) -> dict[str, dict[str, float]]:

@@ -8,6 +8,7 @@ import orjson
 
 from sluicegate.backend import Backend
 from sluicegate.core.episode.environment import as_tool
+from sluicegate.core.scoring.usage import USAGE
 from sluicegate.core.values import JsonObject, Message
 from sluicegate.files.results.exported import EXPORT_COLUMNS, defuse
 from sluicegate.resources import Episode
@@ -17,6 +18,7 @@ from sluicegate.store.paging import CHUNK
 from sluicegate.store.runs import score_order
 from sluicegate.store.tables import RunRow
 from sluicegate.store.tallies import read_tally
+from sluicegate.store.usage import read_agent_usage
 
 
 async def chat_lines(backend: Backend, run: RunRow, wanted: EpisodeFilter) -> AsyncIterator[bytes]:
@@ -52,16 +54,24 @@ def _chat(episode: Episode, replies: Sequence[Message], declared: list[JsonObjec
     }
 
 
-async def score_rows(database: Database, run: RunRow, wanted: EpisodeFilter) -> AsyncIterator[str]:
+async def score_rows(
+    database: Database, run: RunRow, wanted: EpisodeFilter, *, with_usage: bool
+) -> AsyncIterator[str]:
     """CSV, with a blank where an episode lacks a score."""
     async with database.read() as session:
         counted = (await read_tally(session, run.id)).under("count:")
     names = sorted({*run.score_sources, *(name for name in counted if counted[name])}, key=score_order)
+    names += [name for name in USAGE if with_usage and name not in names]
     yield _csv([[*EXPORT_COLUMNS, *names]])
     cursor = None
     while True:
         async with database.read() as session:
             page = await list_episodes(session, run.id, wanted, cursor=cursor, limit=CHUNK)
+            if with_usage:
+                used = await read_agent_usage(session, [e.id for e in page.items if e.stop_reason])
+                for episode in page.items:
+                    figures = used.get(episode.id, {})
+                    episode.scores |= {n: figures[n] for n in figures.keys() - run.score_sources.keys()}
         yield _csv(
             [e.id, *(getattr(e, column) for column in EXPORT_COLUMNS[1:]), *map(e.scores.get, names)]
             for e in page.items

@@ -6,8 +6,10 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from sluicegate import gate_wording
 from sluicegate.core.gate import SignalResult
+from sluicegate.core.text.wording import shortened
 from sluicegate.resources import Gate, GateCase
 
+_LONGEST_REPLY = 600
 _UNKNOWN = "n/a"
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -84,7 +86,7 @@ def _figures(signal: SignalResult) -> str:
 
 def _details(gate: Gate, regressed: Sequence[GateCase]) -> list[str]:
     return [
-        *filter(None, [gate.advice]),
+        *filter(None, [gate.advice, gate_wording.preferences(gate)]),
         *(f"Warning: {warning}" for warning in gate.warnings),
         *(
             f"Check {one.check}: {one.worse:,} worse, {one.better:,} better"
@@ -94,6 +96,10 @@ def _details(gate: Gate, regressed: Sequence[GateCase]) -> list[str]:
         *(
             f"Case {case.case_id}: {gate_wording.case_change(gate, case, _UNKNOWN)}"
             + (f", parts at step {case.first_difference}" if case.first_difference else "")
+            + "".join(
+                f"\n  {name}: {shortened(' '.join(text.split()), _LONGEST_REPLY)}"
+                for name, text in gate_wording.case_texts(case).items()
+            )
             for case in regressed
         ),
         *gate_wording.spending(gate),

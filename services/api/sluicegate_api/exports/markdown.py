@@ -17,6 +17,8 @@ _HEADLINES = {
 _SCOPE = "A verdict by rounds holds on these cases, and shows nothing about others."
 _UNKNOWN = "n/a"
 _MOST_CHECKS = 20
+_MOST_REPLIES = 10
+_LONGEST_REPLY = 600
 _LONGEST_CELL = 120
 _LONGEST_PARAGRAPH = 3000
 # Inline markup, the start of a bare link, and what would begin a list or a rule.
@@ -40,9 +42,11 @@ def markdown_report(gate: Gate, regressed: Sequence[GateCase]) -> str:
             "Parts", ["Part", "Outcome"], ([part.name, part.verdict or part.status] for part in gate.parts)
         ),
         _signals(gate),
+        _paragraph(gate_wording.preferences(gate) or ""),
         _changes(gate),
         _checks(gate),
         _cases(gate, regressed),
+        *(_replies(case) for case in regressed[:_MOST_REPLIES]),
         _costs(gate),
         _paragraph(" ".join(gate_wording.spending(gate))),
         _SCOPE if gate.rounds_used is not None else "",
@@ -93,6 +97,12 @@ def _cases(gate: Gate, regressed: Sequence[GateCase]) -> str:
     )
     title = _title("Regressed cases", len(regressed), gate.changes.get("worse", 0))
     return _table(title, ["Case", "Delta", "Trajectories part at", "Regressed checks"], rows)
+
+
+def _replies(case: GateCase) -> str:
+    texts = gate_wording.case_texts(case)
+    lines = [f"- **{name}:** {_text(text, _LONGEST_REPLY)}" for name, text in texts.items()]
+    return "\n".join([f"#### {_text(case.case_id)}\n", *lines]) if lines else ""
 
 
 def _parting(case: GateCase) -> str:

@@ -12,6 +12,8 @@ from sluicegate.core.values import JsonObject
 from sluicegate.envs.catalog import has_one_reply
 from sluicegate.registry import Registry
 from sluicegate.store.suites import digest_of
+from sluicegate_api.planning.judging import JudgingPlan, pairwise_among
+from sluicegate_api.planning.logged import logged_usage_warnings
 from sluicegate_api.planning.old_matches import Rematch, plan_rematch
 from sluicegate_api.planning.sampling import plan_rounds, seed_warnings
 from sluicegate_api.planning.usage import usage_warnings, with_usage
@@ -31,6 +33,7 @@ class GatePlan:
     tags: dict[str, list[str]]
     """Each case's tags, in reading order."""
     fingerprint: str
+    judging: JudgingPlan | None
     out_of_reach: str | None
     warnings: list[str]
 
@@ -46,26 +49,37 @@ def plan_gate(registry: Registry, valid: ValidGate) -> GatePlan:
         and case_set
         and (rematch := plan_rematch(registry, side.run, case_set, f"{side.role}.run"))
     }
+    workload = (
+        plan.spec()
+        if plan
+        else valid.spec.model_dump(mode="json", include={"limits", "labels", "webhook", "scorers"})
+    )
+    played = [side.run.spec if side.run else workload for side in sides if not side.results]
+    judge = pairwise_among(valid.spec.scorers)
+    judging = JudgingPlan(judge, min(spec["repeats"] for spec in played)) if judge else None
     scored_by = (rematches.get(side.role) or side.run or plan for side in sides)
-    policy = _resolved(valid.spec.policy, sides, [each.score_sources if each else {} for each in scored_by])
+    sources = [each.score_sources if each else {} for each in scored_by]
+    judges = [s["name"] for spec in played for s in spec["scorers"] if s["type"] == "judge"]
+    policy = _resolved(valid.spec.policy, sides, sources, judges, judging)
     tags = _tags_in_order(policy, sides, {case.id: case.tags for case in case_set.cases} if case_set else {})
     policy = plan_rounds(policy, sides, list(tags.values()))
     out_of_reach = reach_warning(policy, list(tags.values()))
+    is_logged = any(side.is_logged for side in sides)
 
-    workload = plan.spec() if plan else valid.spec.model_dump(include={"limits", "labels", "webhook"})
-    played = [side.run.spec if side.run else workload for side in sides if not side.results]
     warnings = [
         *(plan.warnings if plan else ()),
         *dict.fromkeys(rematch.warning for rematch in rematches.values()),
         *seed_warnings(policy, sides, workload.get("repeats", 1)),
-        *usage_warnings(policy, [side.role for side in sides if not side.to_play]),
+        *usage_warnings(policy, [side.role for side in sides if side.is_logged or not side.to_play]),
+        *(logged_usage_warnings(policy, case_set.cases) if case_set and is_logged else ()),
+        *(judging.warnings(policy) if judging else ()),
         *filter(None, [_uneven_turns(played), *direction_warnings(policy), out_of_reach]),
     ]
     spec = {"environment": played[0]["environment"] if played else None, **workload}
     spec |= {side.role: side.spec for side in sides} | {"policy": policy.model_dump(mode="json")}
     identities = (digest_of(side.results.repeats if side.results else side.agent) for side in sides)
     fingerprint = digest_of([case_set and case_set.digest, *identities])
-    return GatePlan(spec, sides, plan, rematches, tags, fingerprint, out_of_reach, warnings)
+    return GatePlan(spec, sides, plan, rematches, tags, fingerprint, judging, out_of_reach, warnings)
 
 
 def _tags_in_order(
@@ -88,9 +102,16 @@ def _uneven_turns(specs: Sequence[JsonObject]) -> str | None:
     )
 
 
-def _resolved(policy: Policy, sides: Sequence[GateSide], sources: Sequence[dict[str, JsonObject]]) -> Policy:
+def _resolved(
+    policy: Policy,
+    sides: Sequence[GateSide],
+    sources: Sequence[dict[str, JsonObject]],
+    judges: Sequence[str],
+    judging: JudgingPlan | None,
+) -> Policy:
     if sides[0].results and sides[1].results:
         return policy_for_results(policy, sides[0].results, sides[1].results)
+    sources = [judging.with_score(of_side) if judging else of_side for of_side in sources]
     scorers = {
         name for side, of_side in zip(sides, sources, strict=True) if not side.results for name in of_side
     }
@@ -103,7 +124,9 @@ def _resolved(policy: Policy, sides: Sequence[GateSide], sources: Sequence[dict[
         else [name for name, source in of_side.items() if source["gateable"] or name in directed]
         for side, of_side in zip(sides, sources, strict=True)
     )
-    policy = resolve_signals(policy, baseline, candidate, scorers)
+    policy = resolve_signals(
+        policy, baseline, candidate, scorers, judges=judges, pairwise=judging.judge.name if judging else None
+    )
     if not any(side.results for side in sides):
         for signal in signals_of(policy):
             _require_same_scorer(signal.score, *(of_side.get(signal.score) for of_side in sources))

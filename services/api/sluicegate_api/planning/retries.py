@@ -9,8 +9,9 @@ from sluicegate.specs.requests import GateRetrySpec, RetrySpec
 from sluicegate.store.database import Session
 from sluicegate.store.gates import gate_reading, run_ids_of
 from sluicegate.store.ids import is_gate
+from sluicegate.store.judging import refuse_judging
 from sluicegate.store.lanes import gate_state, planned_cases
-from sluicegate.store.lifecycle import fetch, reopen_gate, reopen_run
+from sluicegate.store.lifecycle import fetch, judging_run_ids, reopen_gate, reopen_run
 from sluicegate.store.parts import parts_of, refuse_part
 from sluicegate.store.tables import ACTIVE, GateRow, RunRow
 from sluicegate_api.planning.old_matches import Rematch, old_matches, plan_rematch
@@ -26,6 +27,7 @@ async def retry_run(backend: Backend, run_id: str, retry: RetrySpec) -> None:
     """One that is going already, or has nothing left, stays as it is."""
     async with backend.database.read() as session:
         run = await fetch(session, RunRow, run_id)
+    refuse_judging(run)
     spec = _with_limits(run.spec, retry)
     plays = None if run.source_run_id else "agent"
     await check_stored_run(backend, spec, spec["limits"]["max_cost_usd"], plays)
@@ -52,6 +54,7 @@ async def retry_gate(backend: Backend, gate_id: str, retry: GateRetrySpec) -> No
         refuse_part(gate, "retry")
         playing = [*(await parts_of(session, [gate]))[gate.id].values()] or [gate]
         runs = [await fetch(session, RunRow, run_id) for each in playing for run_id in run_ids_of(each)]
+        judges = [await fetch(session, RunRow, id_) for each in playing for id_ in judging_run_ids(each)]
         in_rounds = [each for each in playing if each.policy["rule"] == "rounds"]
         if retry.max_rounds is not None:
             await _check_rounds(session, in_rounds, retry.max_rounds)
@@ -60,6 +63,8 @@ async def retry_gate(backend: Backend, gate_id: str, retry: GateRetrySpec) -> No
         if run.status != "completed" or in_rounds:
             side = "baseline" if any(run.id == each.baseline_run_id for each in playing) else "candidate"
             await check_stored_run(backend, run.spec, spec["limits"]["max_cost_usd"], side)
+    for run in judges:
+        await check_stored_run(backend, run.spec, spec["limits"]["max_cost_usd"], None)
     rematches = [rematch for run in runs if (rematch := await _rematch(backend, run))]
     async with backend.database.write() as session:
         gate = await fetch(session, GateRow, gate_id, lock=True)

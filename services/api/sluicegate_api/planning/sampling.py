@@ -13,6 +13,11 @@ def plan_rounds(policy: Policy, sides: Sequence[GateSide], tags: Sequence[Collec
     """The policy with `max_rounds` spelled out. Refuses a side that can't give what the rounds need."""
     if policy.rule == "rounds":
         for side in sides:
+            if side.is_logged:
+                raise InvalidInput(
+                    "a log would give the same replies in every round; use more of it, or the model itself",
+                    field=side.role,
+                )
             if _has_fixed_seed(policy, side):
                 remedy = "play it again" if side.run else "remove it, or set `paired_seeds` (--paired-seeds)"
                 raise InvalidInput(
@@ -48,7 +53,7 @@ def _is_app(side: GateSide) -> bool:
 
 def _paired_seed(policy: Policy, side: GateSide) -> int | None:
     """The number from which each of the side's calls gets its seed."""
-    if _is_app(side) or side.results:
+    if _is_app(side) or side.is_logged or side.results:
         return None
     return side.run.spec.get("paired_seed") if side.run else policy.seed if policy.paired_seeds else None
 

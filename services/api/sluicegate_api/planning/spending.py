@@ -10,6 +10,7 @@ from sluicegate.envs.catalog import profile_of
 from sluicegate.providers import check_agent, check_provider, has_price, needs_provider_check
 from sluicegate.specs.agent import Agent
 from sluicegate.specs.requests import RunSpec, Workload
+from sluicegate.specs.scorers import JudgeSpec, PairwiseSpec
 from sluicegate_api.planning.apps import check_app
 from sluicegate_api.urls import AllowedUrls
 from sluicegate_api.webhooks.receivers import check_callers_webhook
@@ -18,6 +19,8 @@ _ONLY_UNDER_TEST = "can be the agent under test, but no other part; name a model
 
 
 async def check_callable(backend: Backend, agent: Agent, field: str) -> None:
+    if agent.logged:
+        raise InvalidInput("logged replies can't serve new requests; name a model or an app", field=field)
     await check_app(backend, agent, field)
     check_agent(agent, backend.config, field=field)
     if agent.api_key_env is not None and backend.settings.api_keys is not None:
@@ -51,11 +54,17 @@ async def check_spending(
             AllowedUrls(backend.settings).check(url, f"environment.options.{option}")
         its_own = profile.agents(await asyncio.to_thread(profile.read_options, environment["options"]))
         others = {f"environment.options.{name}": agent for name, agent in its_own.items()}
-        _refuse_apps(others, _ONLY_UNDER_TEST)
+        _require_models(others)
         agents = {**agents, **others}
-    judges = {f"scorers.{n}.agent": s.agent for n, s in enumerate(workload.scorers) if s.type == "judge"}
-    _refuse_apps(judges, _ONLY_UNDER_TEST)
+    judges = {
+        f"scorers.{n}.agent": scorer.agent
+        for n, scorer in enumerate(workload.scorers)
+        if isinstance(scorer, JudgeSpec | PairwiseSpec)
+    }
+    _require_models(judges)
     for field, agent in {**agents, **judges}.items():
+        if agent.logged:
+            continue
         await check_callable(backend, agent, field)
         if max_cost_usd is not None and not await asyncio.to_thread(has_price, agent, backend.config):
             raise InvalidInput(
@@ -71,6 +80,13 @@ async def check_stored_run(
     spec = RunSpec.model_validate(stored)
     agents = {field: spec.agent} if field else {}
     await check_spending(backend, spec, stored["environment"], agents, max_cost_usd)
+
+
+def _require_models(agents: Mapping[str, Agent]) -> None:
+    _refuse_apps(agents, _ONLY_UNDER_TEST)
+    for field, agent in agents.items():
+        if agent.logged:
+            raise InvalidInput(f"a log {_ONLY_UNDER_TEST}", field=f"{field}.logged")
 
 
 def _refuse_apps(agents: Mapping[str, Agent], why: str) -> None:

@@ -69,14 +69,30 @@ async def store_gate(session: Session, planned: GatePlan, origin: Origin) -> str
     gate, run_ids = gate_row(planned, origin), await _store_sides(session, planned, origin)
     gate.baseline_run_id, gate.candidate_run_id = run_ids.get("baseline"), run_ids.get("candidate")
     gate.warnings = await gate_warnings(session, planned)
+    if planned.judging:
+        now, suite_id = await time_in(session), (await fetch(session, RunRow, run_ids["baseline"])).suite_id
+        ids, place = [id_at("run", now), id_at("run", now)], {"suite_id": suite_id, "gate_id": gate.id}
+        judging = await planned.judging.store(session, [*planned.tags], ids, **place, **origin._asdict())
+        gate.spec = gate.spec | {"judging": judging}
     session.add(gate)
     rows = (
         {"gate_id": gate.id, "position": position, "case_id": case_id, "tags": tags}
+        | {"texts": _texts(planned, case_id)}
         | {f"{side.role}_scores": side.results and side.results.repeats[case_id] for side in planned.sides}
         for position, (case_id, tags) in enumerate(planned.tags.items())
     )
     await insert_rows(session, GateCaseRow, rows)
     return gate.id
+
+
+def _texts(planned: GatePlan, case_id: str) -> dict[str, str] | None:
+    """What the files of results say of a case, by the fields of `GateCase`."""
+    texts: dict[str, str] = {}
+    for side in planned.sides:
+        if side.results and (found := side.results.texts.get(case_id)):
+            named = zip(("input", f"{side.role}_reply"), found, strict=True)
+            texts |= {name: text for name, text in named if text}
+    return texts or None
 
 
 async def store_rematch(session: Session, rematch: Rematch, origin: Origin) -> str:
@@ -134,11 +150,13 @@ async def _suite_id(session: Session, plan: Plan) -> str:
 
 
 def _run_row(plan: Plan, agent: Agent, suite_id: str, **origin: Any) -> RunRow:
+    spec = plan.spec()
+    scorers = [scorer for scorer in spec["scorers"] if scorer["type"] != "pairwise"]  # That is the gate's.
     return RunRow(
         **origin,
         model=agent.name,
         environment=plan.valid.profile.environment.name,
-        spec={**plan.spec(), "agent": agent_json(agent)},
+        spec={**spec, "scorers": scorers, "agent": agent_json(agent)},
         labels=plan.valid.workload.labels,
         warnings=plan.warnings,
         suite_id=suite_id,

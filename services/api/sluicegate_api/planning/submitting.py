@@ -100,7 +100,7 @@ async def estimate_run(backend: Backend, spec: RunSpec) -> Estimate:
     return Estimate(
         cases=len(plan.case_set.cases),
         max_episodes=plan.episode_count,
-        max_calls=await to_thread(plan.most_calls),
+        max_calls=await to_thread(plan.most_calls, spec.agent),
         approval_within_reach=None,
         warnings=plan.warnings,
     )
@@ -128,15 +128,18 @@ async def _estimate(backend: Backend, planned: GatePlan) -> Estimate:
         )
         warnings = await gate_warnings(session, planned)
     if plan := planned.plan:
-        playing = sum(side.to_play is not None for side in planned.sides)
         each = in_rounds or plan.episode_count
-        episodes += playing * each
-        calls += playing * await to_thread(plan.most_calls) * each // plan.episode_count
+        for agent in filter(None, (side.to_play for side in planned.sides)):
+            episodes += each
+            calls += await to_thread(plan.most_calls, agent) * each // plan.episode_count
+    if judging := planned.judging:
+        calls += judging.most_calls(in_rounds or judging.repeats * len(planned.tags))
     return Estimate(
         cases=len(planned.tags),
         max_episodes=episodes,
         max_calls=calls,
         approval_within_reach=planned.out_of_reach is None,
+        signals=planned.spec["policy"]["signals"],
         warnings=warnings,
     )
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 
 from sluicegate.backend import Backend
+from sluicegate.core.case import Case
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.gate.policy import Policy
 from sluicegate.core.gate.signals import checks_answers, signals_of
@@ -13,6 +14,7 @@ from sluicegate.providers import has_price
 from sluicegate.specs.agent import Agent
 from sluicegate.store.tables import RunRow
 from sluicegate.store.tallies import read_tally
+from sluicegate_api.planning.logged import logged_price
 
 USAGE_SOURCE: JsonObject = {"scorer": "usage", "version": USAGE_VERSION, "settings": {}, "gateable": True}
 
@@ -22,9 +24,11 @@ def with_usage(sources: Mapping[str, JsonObject]) -> dict[str, JsonObject]:
     return {**dict.fromkeys(USAGE, USAGE_SOURCE), **sources}
 
 
-async def require_prices(backend: Backend, agents: Mapping[str, Agent]) -> None:
-    """`agents` are by field."""
+async def require_prices(backend: Backend, agents: Mapping[str, Agent], cases: Sequence[Case]) -> None:
+    """`agents` are by field. A logged one without a price gets that of its log's model."""
     for field, agent in agents.items():
+        if agent.logged and agent.price is None and cases:
+            agent.price = await asyncio.to_thread(logged_price, cases)
         if not await asyncio.to_thread(has_price, agent, backend.config):
             raise InvalidInput(
                 f"{COST} can't be measured, as the price of {agent.name!r} is unknown; "

@@ -9,11 +9,13 @@ from sluicegate.backend import Backend
 from sluicegate.core.case import Case, with_ids
 from sluicegate.core.errors import Conflict, InvalidInput, NotFound
 from sluicegate.core.gate import ResultSet
+from sluicegate.core.scoring.matching.matches import is_blank
 from sluicegate.core.scoring.usage import COST
 from sluicegate.core.values import JsonObject, Spec
 from sluicegate.envs.catalog import DEFAULT, implied_environment, profile_of
 from sluicegate.envs.profile import Profile
 from sluicegate.registry import blamed_on
+from sluicegate.scoring_plan import judge_agents
 from sluicegate.specs.agent import Agent
 from sluicegate.specs.requests import (
     DeploymentSide,
@@ -30,12 +32,16 @@ from sluicegate.specs.requests import (
 )
 from sluicegate.store.database import Session
 from sluicegate.store.deployments import current_change
+from sluicegate.store.judging import refuse_judging
 from sluicegate.store.lifecycle import fetch
 from sluicegate.store.suites import all_cases, cases_digest, find_suite
 from sluicegate.store.tables import ACTIVE, DeploymentChangeRow, GateRow, RunRow, SuiteRow
+from sluicegate_api.planning.judging import pairwise_among
 from sluicegate_api.planning.spending import check_spending, check_stored_run
 from sluicegate_api.planning.usage import require_costs, require_prices
 from sluicegate_api.webhooks.receivers import check_callers_webhook
+
+_ONLY_IN_A_GATE = "compares two sides, so only a gate can have one"
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +95,10 @@ class GateSide:
     def agent(self) -> JsonObject | None:
         return agent_json(self.to_play) if self.to_play else self.run.spec["agent"] if self.run else None
 
+    @property
+    def is_logged(self) -> bool:
+        return "logged" in (self.agent or {})
+
 
 @dataclass(frozen=True, slots=True)
 class ValidGate:
@@ -100,14 +110,17 @@ class ValidGate:
 
 
 async def validate_run(backend: Backend, spec: RunSpec) -> ValidWorkload:
+    pairwise_among(spec.scorers, refusal=_ONLY_IN_A_GATE)
     return await _workload(backend, spec, await _named_cases(backend, spec), {"agent": spec.agent})
 
 
 async def validate_rescoring(
     backend: Backend, run_id: str, spec: RescoreSpec
 ) -> tuple[ValidWorkload, RunRow]:
+    pairwise_among(spec.scorers, refusal=_ONLY_IN_A_GATE)
     async with backend.database.read() as session:
         source = await fetch(session, RunRow, run_id)
+        refuse_judging(source)
         if source.status in ACTIVE:
             raise Conflict(f"run {run_id} hasn't ended; wait for it, or cancel it")
         case_set = await CaseSet.of_suite(session, source.suite_id)
@@ -127,6 +140,7 @@ async def validate_gate(backend: Backend, spec: GateSpec, part: str | None = Non
             if (await session.get_one(SuiteRow, run.suite_id)).digest != case_set.digest:
                 raise InvalidInput("this run's cases aren't the same as the gate's", field=f"{role}.run")
     check_callers_webhook(backend.settings, spec.webhook)
+    _check_sides(spec, sides)
     for role, run in runs.items():
         if run.status != "completed" or spec.policy.rule == "rounds":
             await check_stored_run(backend, run.spec, spec.limits.max_cost_usd, role)
@@ -134,6 +148,8 @@ async def validate_gate(backend: Backend, spec: GateSpec, part: str | None = Non
     if agents := {side.role: side.to_play for side in sides if side.to_play}:
         filled_in = _with_settings_of(next(iter(runs.values())), spec) if runs else spec
         workload = await _workload(backend, filled_in, case_set, agents)
+    elif [scorer.type for scorer in spec.scorers] == ["pairwise"]:
+        await check_spending(backend, spec, {}, {}, spec.limits.max_cost_usd)
     elif spec.scorers:
         raise InvalidInput(
             "neither side plays here, so nothing would be scored; rescore the runs", field="scorers"
@@ -141,8 +157,17 @@ async def validate_gate(backend: Backend, spec: GateSpec, part: str | None = Non
     if any(signal.score == COST and not signal.advisory for signal in spec.policy.signals or ()):
         await require_costs(backend, runs)
         if workload and all(scorer.name != COST for scorer in workload.workload.scorers):
-            await require_prices(backend, agents)
+            await require_prices(backend, agents, case_set.cases if case_set else ())
     return ValidGate(spec, sides, case_set, workload)
+
+
+def _check_sides(spec: GateSpec, sides: Sequence[GateSide]) -> None:
+    has_results = any(side.results for side in sides)
+    pairwise_among(spec.scorers, refusal="needs both sides' episodes, which results lack" * has_results)
+    if all(side.is_logged for side in sides):
+        raise InvalidInput(
+            "is logged as the baseline is, so both would give the same replies", field="candidate"
+        )
 
 
 async def _workload(
@@ -154,6 +179,8 @@ async def _workload(
     profile, given = profile_of(backend.registry.environment(chosen.name)), chosen.options
     if isinstance(workload, GateSpec) and case_set is None:
         given = profile.options_for_gate(given)
+    if case_set and judge_agents(workload.scorers) and all(is_blank(case.target) for case in case_set.cases):
+        given = profile.options_without_targets(given)
     with blamed_on(profile.environment):
         valid = ValidWorkload(
             workload,
@@ -163,6 +190,8 @@ async def _workload(
             [*agents.values()],
         )
     await check_spending(backend, workload, valid.environment, agents, workload.limits.max_cost_usd)
+    if any(scorer.type == "within" and COST in scorer.limits for scorer in workload.scorers):
+        await require_prices(backend, agents)
     return valid
 
 
@@ -183,6 +212,7 @@ async def _side(session: Session, role: str, side: Side, part: str | None) -> Ga
     if isinstance(side, RunSide):
         with _named_by(f"{role}.run"):
             run = await fetch(session, RunRow, side.run)
+        refuse_judging(run)
         return GateSide(role, run.model, side.model_dump(), run=run)
     if isinstance(side, DeploymentSide):
         with _named_by(f"{role}.deployment"):
@@ -221,6 +251,8 @@ def _with_settings_of(run: RunRow, spec: GateSpec) -> GateSpec:
     """The request, with what it leaves out taken from a stored run."""
     stored = RunSpec.model_validate(run.spec)
     inherited = {name: getattr(stored, name) for name in {"scorers", "repeats"} - spec.model_fields_set}
+    if [scorer.type for scorer in spec.scorers] == ["pairwise"]:
+        inherited["scorers"] = [*spec.scorers, *stored.scorers]
     if spec.environment is None or (
         spec.environment.name == run.environment and not spec.environment.options
     ):

@@ -8,8 +8,10 @@ from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject, clean_json
 from sluicegate.registry import Registry, blamed_on
 from sluicegate.scoring_plan import most_judge_calls, plan_scoring
+from sluicegate.specs.agent import Agent
 from sluicegate.specs.requests import MAX_EPISODES
 from sluicegate.store.suites import digest_of
+from sluicegate_api.planning.logged import check_logged
 from sluicegate_api.planning.validating import CaseSet, ValidWorkload
 
 
@@ -33,12 +35,12 @@ class Plan:
             **self.valid.workload.model_dump(mode="json", include=kept),
         }
 
-    def most_calls(self) -> int:
+    def most_calls(self, agent: Agent) -> int:
         """For one agent, if nothing has to be retried."""
         workload, limit = self.valid.workload, self.valid.workload.limits.max_turns
         turns = (self.valid.profile.most_turns(self.valid.options, case) for case in self.case_set.cases)
         asked = sum(min(most or limit, limit) for most in turns) * workload.repeats
-        asked *= 1 + len(self.valid.profile.agents(self.valid.options))
+        asked *= (not agent.logged) + len(self.valid.profile.agents(self.valid.options))
         return asked + self.episode_count * most_judge_calls(workload.scorers)
 
 
@@ -48,6 +50,8 @@ def plan_workload(registry: Registry, valid: ValidWorkload) -> Plan:
         case_set = valid.case_set or _own_cases(valid)
         environment.check_cases(options, case_set.cases)
         for agent in valid.agents:
+            if agent.logged:
+                check_logged(valid.profile, options, case_set.cases)
             valid.profile.check_play(options, case_set.cases, agent, workload.limits.max_turns)
         warnings = [*map(str, environment.case_warnings(options, case_set.cases))]
     if (count := len(case_set.cases) * workload.repeats) > MAX_EPISODES:

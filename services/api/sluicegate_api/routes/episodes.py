@@ -24,6 +24,8 @@ class EpisodeQuery(Paging, EpisodeFilter):
 class ExportQuery(Spec, EpisodeFilter):
     format: Literal["chat", "csv"] = "chat"
     """`chat` for JSON Lines of chats, or `csv` for scores."""
+    usage: bool = False
+    """For `csv`: add the agent's own `usage.cost`, `usage.tokens` and `usage.latency`."""
 
 
 @router.get("/runs/{run_id}/episodes")
@@ -52,7 +54,9 @@ async def export_run(
     query.check(run)
     as_csv = query.format == "csv"
     return StreamingResponse(
-        score_rows(backend.database, run, query) if as_csv else chat_lines(backend, run, query),
+        score_rows(backend.database, run, query, with_usage=query.usage)
+        if as_csv
+        else chat_lines(backend, run, query),
         media_type=CSV if as_csv else JSON_LINES,
         headers={"Content-Disposition": f'attachment; filename="{run.id}.{"csv" if as_csv else "jsonl"}"'},
     )

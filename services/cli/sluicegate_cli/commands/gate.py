@@ -13,6 +13,7 @@ from sluicegate_cli.candidates import exit_for_all, share_alpha, show_one_table,
 from sluicegate_cli.commands.run import Spec
 from sluicegate_cli.exits import Exit
 from sluicegate_cli.following import Warnings, close_progress, follow_gate, mention_unfinished
+from sluicegate_cli.logged_side import take_log
 from sluicegate_cli.options import flag, with_groups
 from sluicegate_cli.parts import read_parts, set_policies
 from sluicegate_cli.policy_flags import PolicyFlags
@@ -23,7 +24,8 @@ from sluicegate_cli.views.words import show_estimate
 
 _SIDES = "Sides"
 _KINDS = (
-    "a model, `app:APP`, `run:ID`, `deployment:NAME` or a file of results (`FILE#filter=NAME` picks a part)"
+    "a model, `app:APP`, `logged:FILE`, `run:ID`, `deployment:NAME` or a file of results "
+    "(`FILE#filter=NAME` picks a part)"
 )
 
 
@@ -41,6 +43,12 @@ def gate(
     cases: flags.CaseFlags,
     policy: PolicyFlags,
     scoring: flags.ScoringFlags,
+    pairwise: Annotated[
+        bool, flag("Scoring", None, "Ask the judge which of the two replies is better.", "--pairwise")
+    ] = False,
+    controls: Annotated[
+        int | None, flag("Scoring", "N", "Pairs with a known winner that test the pairwise judge first (10).")
+    ] = None,
     limits: flags.LimitFlags,
     labels: flags.Labels = None,
     dry_run: flags.DryRun = False,
@@ -64,6 +72,7 @@ def gate(
         set_sides(sides, {"baseline": (baseline, baseline_url), "candidate": (named, candidate_url)}, agent)
         candidates.append(sides.body["candidate"])
     body |= {role: sides.body[role] for role in ("baseline", "candidate")}
+    logged = take_log(draft, [body["baseline"], *candidates], cases)
     if len(candidates) > 1 and (after_verdict.apply or model_file.write):
         raise InvalidInput(
             "ships a single candidate; gate first, then use `sluicegate gates apply GATE`",
@@ -72,11 +81,11 @@ def gate(
     after_verdict.check(
         model_file,
         from_deployment=_has(body["baseline"], "deployment"),
-        names_an_agent=not _has(body["candidate"], "results"),
+        names_an_agent=not (_has(body["candidate"], "results") or _has(body["candidate"], "logged")),
         is_bare_app=_has(body["candidate"], "app") and not _has(body["candidate"], "model"),
     )
-    flags.lay_over(body, limits, labels, scoring.scorers())
-    draft.set_cases(cases, reading, used_elsewhere=("min_cases", "seed"))
+    flags.lay_over(body, limits, labels, scoring.scorers(pairwise=pairwise, controls=controls))
+    draft.set_cases(cases, reading, used_elsewhere=("min_cases", "seed"), logged=logged)
     read_parts(draft)
     with connect() as session:
         set_policies(draft, policy, reading, session.client)

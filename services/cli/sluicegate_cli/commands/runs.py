@@ -102,6 +102,9 @@ def export(
             help="`chat`: JSON Lines of messages and rewards. `csv`: scores; the default for a .csv file."
         ),
     ] = None,
+    usage: Annotated[
+        bool, Option("--usage", help="Add the agent's cost, tokens and latency to a CSV.")
+    ] = False,
     output: Output = None,
     wanted: EpisodeFlags,
 ) -> None:
@@ -109,7 +112,7 @@ def export(
     is_csv = output is not None and output.suffix.lower() == ".csv"
     with connect() as session:
         chunks = session.client.export_run(
-            run_id, format or ("csv" if is_csv else "chat"), **wanted.filters()
+            run_id, format or ("csv" if is_csv else "chat"), usage=usage, **wanted.filters()
         )
         save(chunks, output)
 

@@ -7,11 +7,13 @@ from sluicegate.core.text.wording import count, dollars
 from sluicegate.gate_wording import (
     case_change,
     case_figures,
+    case_texts,
     change,
     figure,
     interval,
     outcome,
     part_suffix,
+    preferences,
     savings,
     signal_name,
 )
@@ -131,6 +133,8 @@ def _show_changes(client: Client, gate: Gate) -> None:
         f"Of {count(gate.cases_used, 'case')} read, {changes.get('worse', 0):,} got worse, "
         f"{changes.get('better', 0):,} got better and {changes.get('errored', 0):,} errored."
     )
+    if said := preferences(gate):
+        out.prose(said)
     if regressed := [check for check in gate.checks if check.worse > check.better]:
         regressed.sort(key=lambda check: check.better - check.worse)
         out.heading("Checks that regressed")
@@ -163,7 +167,10 @@ def _show_case(client: Client, gate: Gate, case: GateCase) -> None:
         f": {case_figures(gate, case)}",
         f"; they part at step {step}" if step else "",
     )
-    if step and case.baseline_episode_id and case.candidate_episode_id:
+    width = max(40, out.console.width - 16)
+    if texts := case_texts(case):
+        out.facts({name.lower(): words.short(text, 2 * width) for name, text in texts.items()}, indent=4)
+    elif step and case.baseline_episode_id and case.candidate_episode_id:
         try:
             old, new = (
                 client.get_episode(case.baseline_episode_id),
@@ -171,7 +178,6 @@ def _show_case(client: Client, gate: Gate, case: GateCase) -> None:
             )
         except NotFound:  # A run was deleted since.
             return
-        width = max(40, out.console.width - 16)
         asked = {name: old.case.get(name) for name in ("input", "target")}
         facts = {name: words.short(value, width) for name, value in asked.items() if value is not None}
         actions = {"baseline": _action_at(old, step, width), "candidate": _action_at(new, step, width)}

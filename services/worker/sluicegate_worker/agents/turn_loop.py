@@ -79,7 +79,7 @@ class TurnLoop:
         outcome = {"stop_reason": stop or StopReason.TURN_LIMIT, **await scores_and_reasons(session)}
         outcome["scores"] |= self._metrics(opening)
         self._journal.add(Turn("outcome", [], details=outcome))
-        if dialogue.uses_tools and self._steps and self._spec.agent.app is None:
+        if dialogue.uses_tools and self._steps and self._spec.agent.kind == "model":
             called = any(message["role"] == "tool" for message in self._messages)
             self._journal.notes = {"with_tool_calls" if called else "without_tool_calls": 1}
 

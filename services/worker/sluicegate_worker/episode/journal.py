@@ -62,6 +62,7 @@ def turn_of(reply: Reply, role: Role | None = None, *, scorer: str | None = None
         "failure": reply.failure,
         "unreadable_calls": reply.unreadable_calls,
         "unparsed": reply.unparsed,
+        "logged": reply.logged,
         "own_steps": [stored_step(step) | {"observation": step.observation} for step in reply.own_steps],
         "app": reply.app and {field.name: getattr(reply.app, field.name) for field in fields(reply.app)},
     }

@@ -12,6 +12,7 @@ from sluicegate.store.ids import is_gate
 from sluicegate.store.rescorings import SourceEpisode, source_episode
 from sluicegate.store.runs import PASSES_AS_TEXT
 from sluicegate.store.turns import Turn, read_turns
+from sluicegate.store.usage import agent_usage
 from sluicegate.store.writer import GroupWriter
 from sluicegate.telemetry.spans import scorer_span
 from sluicegate_worker.agents.driver import Driver
@@ -21,6 +22,7 @@ from sluicegate_worker.environments.types import Session
 from sluicegate_worker.episode.active_runs import ActiveRuns, once_available
 from sluicegate_worker.episode.episode import Episode, RoleCalls
 from sluicegate_worker.episode.journal import reply_of
+from sluicegate_worker.jobs.judging import judge_pair
 from sluicegate_worker.models.gateway import Models
 from sluicegate_worker.scoring.episode import score_episode
 from sluicegate_worker.scoring.matching import near_misses
@@ -63,6 +65,8 @@ class Attempt:
     async def finish(self) -> tuple[Ending, Unusable | None]:
         """How it ended, and a judge's failure that must stop the whole run."""
         run, scorers = self._active.row, self._active.spec.scorers
+        if run.judging:
+            return await judge_pair(self._parts.database, self._episode), None
         if run.source_run_id is not None:
             await self._take_from_source(run.source_run_id)
             if not (self._has_outcome or is_gate(run.lane_id)):
@@ -172,5 +176,6 @@ class Attempt:
             answer=reply_of(play.replies[-1]).text if play.replies else "",
             stop_reason=StopReason(play.outcome.detail("stop_reason")),
             scores=play.outcome.detail("scores"),
+            usage=agent_usage(play) if self._active.spec.scorers else {},
             app_replies=play.app_replies,
         )

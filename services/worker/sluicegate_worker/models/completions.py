@@ -51,7 +51,7 @@ def tokens_used(body: JsonObject) -> tuple[int | None, int | None]:
     return (sent, received) if sent else (None, received or None)
 
 
-def read_reply(choice: JsonObject, request: ChatRequest, spend: Spend, redactor: Redactor) -> Reply:
+def read_reply(choice: JsonObject, request: ChatRequest, spend: Spend | None, redactor: Redactor) -> Reply:
     finish = finish_of(choice)
     if finish is Finish.UNPARSED:
         return Reply.not_parsed("the finish reason says that the tool call was malformed", spend)

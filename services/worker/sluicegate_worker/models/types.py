@@ -69,6 +69,8 @@ class Reply:
     own_steps: Sequence[Step] = ()
     """The tools of its own that an app used before it replied."""
     app: AppTurn | None = None
+    logged: JsonObject | None = None
+    """For a reply from a log: the model, tokens, cost and latency that it had in service, where known."""
 
     @classmethod
     def not_parsed(cls, complaint: str, spend: Spend | None = None) -> "Reply":

@@ -9,11 +9,15 @@ from sluicegate.core.errors import EpisodeError
 from sluicegate.core.scoring.metrics import TRAJECTORY, trajectory_score
 from sluicegate.core.scoring.paths import check_path
 from sluicegate.core.scoring.rubrics import COMPOSITE_CRITERIA
+from sluicegate.core.scoring.usage import check_within
 from sluicegate.core.values import clean_text
-from sluicegate.specs.scorers import JudgeSpec, MatchSpec, PathSpec, PythonScorerSpec, ScorerSpec
+from sluicegate.specs.agent import Agent
+from sluicegate.specs.scorers import JudgeSpec, MatchSpec, PathSpec, PythonScorerSpec, ScorerSpec, WithinSpec
 from sluicegate.telemetry.spans import scorer_span
+from sluicegate_worker.models.types import ChatRequest, Reply
 from sluicegate_worker.runtime.slots import Interrupted
-from sluicegate_worker.scoring.judge import JudgeCalls, judge
+from sluicegate_worker.scoring.asking import JudgeCalls
+from sluicegate_worker.scoring.judge import judge
 from sluicegate_worker.scoring.matching import match_trajectory
 
 __all__ = ["JudgeCalls", "RunPython", "Scoring", "score_episode"]
@@ -30,6 +34,20 @@ class Scoring:
     failures: dict[str, EpisodeError] = field(default_factory=dict)
 
 
+class _OneAtATime:
+    """So that a kill loses at most one call of an episode, however many judges it has."""
+
+    def __init__(self, calls: JudgeCalls) -> None:
+        self._calls, self._turn = calls, asyncio.Lock()
+
+    def stored(self, scorer_name: str) -> Sequence[Reply]:
+        return self._calls.stored(scorer_name)
+
+    async def ask(self, scorer_name: str, agent: Agent, request: ChatRequest) -> Reply:
+        async with self._turn:
+            return await self._calls.ask(scorer_name, agent, request)
+
+
 async def score_episode(
     trajectory: Trajectory,
     scorers: Sequence[ScorerSpec],
@@ -41,8 +59,9 @@ async def score_episode(
     """Run the scorers that have no score in `kept`. `Interrupted` is raised once all of them have ended."""
     scoring = Scoring({**kept, **trajectory.scores})
     if due := [spec for spec in scorers if spec.name not in kept]:
+        in_turn = _OneAtATime(calls)
         outcomes = await asyncio.gather(
-            *(_traced(spec, trajectory, calls, run_python) for spec in due), return_exceptions=True
+            *(_traced(spec, trajectory, in_turn, run_python) for spec in due), return_exceptions=True
         )
         for spec, outcome in zip(due, outcomes, strict=True):
             _record(scoring, spec.name, outcome)
@@ -73,9 +92,12 @@ async def _traced(
             scores = await judge(spec, trajectory, calls)
         elif isinstance(spec, PathSpec):
             scores = {spec.name: _path(spec, trajectory)}
+        elif isinstance(spec, WithinSpec):
+            scores = {spec.name: check_within(trajectory.usage, spec.limits, trajectory.stop_reason)}
         elif isinstance(spec, MatchSpec):
             scores = {spec.name: await match_trajectory(trajectory, spec.match, spec)}
         else:
+            assert isinstance(spec, PythonScorerSpec)
             scores = {spec.name: await run_python(spec, trajectory)}
         value = scores[spec.name].value
         if not 0 <= value <= 1:

@@ -41,10 +41,10 @@ def reply_schema(rubric: Rubric) -> JsonObject:
     """The reason comes first, so that a model writes it before it chooses the number."""
     score = {"type": "integer", "minimum": rubric.scale.min, "maximum": rubric.scale.max}
     grade = {"reason": {"type": "string"}, "score": score}
-    return _closed_object({criterion.name: _closed_object(grade) for criterion in rubric.criteria})
+    return closed_object({criterion.name: closed_object(grade) for criterion in rubric.criteria})
 
 
-def _closed_object(properties: JsonObject) -> JsonObject:
+def closed_object(properties: JsonObject) -> JsonObject:
     return {
         "type": "object",
         "properties": properties,
@@ -65,7 +65,7 @@ def read_grades(text: str, rubric: Rubric, graded: Any = None) -> dict[str, Scor
     attempts = [each for each in written_objects(answer) if opens_a_grade.search(each)]
     if len(attempts) > 1:
         raise UnreadableGrades("it held more than one JSON object of grades")
-    found = list(_objects_with(_parsed(attempts[0]), names)) if attempts else []
+    found = list(_objects_with(parsed_object(attempts[0]), names)) if attempts else []
     if len(found) != 1 or any(
         _has_score(item) for key, item in found[0].items() if not _is_among(key, names)
     ):
@@ -73,13 +73,13 @@ def read_grades(text: str, rubric: Rubric, graded: Any = None) -> dict[str, Scor
     if len(opens_a_grade.findall(answer)) > len(opens_a_grade.findall(attempts[0])):
         raise UnreadableGrades("it held more than one JSON object of grades")
     grades = {name: _grade(name, _criterion(found[0], name, names), rubric) for name in names}
-    seen = _letters_of(graded)
-    if any(_letters_of(spelling) in seen for spelling in (attempts[0], found[0])):
+    seen = letters_of(graded)
+    if any(letters_of(spelling) in seen for spelling in (attempts[0], found[0])):
         raise UnreadableGrades("it was copied from the transcript")
     return grades
 
 
-def _parsed(written: str) -> Any:
+def parsed_object(written: str) -> Any:
     try:
         # Not strict, because a raw newline in a reason has only one meaning. So has a trailing comma.
         tidy = _TRAILING_COMMA.sub(r"\1", written)
@@ -108,7 +108,7 @@ def _is_among(key: str, names: list[str]) -> bool:
     return key.casefold() in map(str.casefold, names)
 
 
-def _member(value: JsonObject, name: str) -> Any:
+def member(value: JsonObject, name: str) -> Any:
     """In any letter case. Two spellings give nothing."""
     spellings = [item for key, item in value.items() if _is_among(key, [name])]
     return spellings[0] if len(spellings) == 1 else None
@@ -116,25 +116,25 @@ def _member(value: JsonObject, name: str) -> Any:
 
 def _criterion(value: JsonObject, name: str, names: list[str]) -> Any:
     has_namesake = sum(_is_among(other, [name]) for other in names) > 1
-    return value.get(name) if has_namesake else _member(value, name)
+    return value.get(name) if has_namesake else member(value, name)
 
 
 def _has_score(value: Any) -> bool:
     return isinstance(value, dict) and any(_is_among(key, ["score"]) for key in value)
 
 
-def _letters_of(value: Any) -> str:
+def letters_of(value: Any) -> str:
     """What stays of a text or of JSON however it is spaced, quoted or escaped."""
     if isinstance(value, dict):
-        return "".join(_letters_of(key) + _letters_of(item) for key, item in value.items())
+        return "".join(letters_of(key) + letters_of(item) for key, item in value.items())
     if isinstance(value, list | tuple):
-        return "".join(map(_letters_of, value))
+        return "".join(map(letters_of, value))
     return _NOT_A_LETTER.sub("", str(value)).casefold()
 
 
 def _grade(name: str, grade: JsonObject, rubric: Rubric) -> Score:
     low, high = rubric.scale.min, rubric.scale.max
-    reason, number = _member(grade, "reason"), _member(grade, "score")
+    reason, number = member(grade, "reason"), member(grade, "score")
     if not isinstance(reason, str):
         raise UnreadableGrades(f"{name} wasn't an object with a text `reason` and a `score`")
     if isinstance(number, str) and _NUMERAL.fullmatch(number):

@@ -20,11 +20,11 @@ class Transcript:
 
 def transcript_of(trajectory: Trajectory, halvings: int) -> Transcript:
     """The whole episode, or with its messages cut to half their length `halvings` times."""
-    whole = messages = [*trajectory.messages, *_app_doings(trajectory)]
+    whole = messages = [*trajectory.messages, *app_doings(trajectory)]
     shortening = None
     if halvings:
         length = len(as_text(whole))
-        messages = _shortened(whole, length >> halvings)
+        messages = cut_down(whole, length >> halvings)
         if messages != whole:
             shortening = (
                 f"The transcript was shortened from {length:,} to {len(as_text(messages)):,} characters "
@@ -36,7 +36,7 @@ def transcript_of(trajectory: Trajectory, halvings: int) -> Transcript:
     return Transcript(as_text(document), shortening)
 
 
-def _app_doings(trajectory: Trajectory) -> list[Any]:
+def app_doings(trajectory: Trajectory) -> list[Any]:
     """An app's own tool calls, and what its replies hold beside the answer, such as their sources."""
     if not trajectory.app_replies:
         return []
@@ -46,7 +46,7 @@ def _app_doings(trajectory: Trajectory) -> list[Any]:
     return [{name: found} for name, found in (("app_tool_calls", calls), ("app_replies", data)) if found]
 
 
-def _shortened(messages: list[Any], limit: int) -> list[Any]:
+def cut_down(messages: list[Any], limit: int) -> list[Any]:
     """Cut the middle out of the longest texts, then the middle messages out of the conversation."""
     longest = limit
     while len(as_text(clipped := _clipped(messages, max(longest, _SHORTEST_CLIP)))) > limit:

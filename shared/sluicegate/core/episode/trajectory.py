@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, ClassVar
 
@@ -47,6 +47,8 @@ class Trajectory:
     stop_reason: StopReason
     scores: Mapping[str, float]
     """The environment's scores and the trajectory metrics."""
+    usage: Mapping[str, float] = field(default_factory=dict)
+    """The agent's own `usage.cost` in dollars, `usage.tokens` and `usage.latency` in ms, where known."""
     app_replies: Sequence[Any] = ()
     """If an app played: its whole reply in each turn, as text or JSON data."""
 

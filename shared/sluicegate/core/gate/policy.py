@@ -93,7 +93,7 @@ class Policy(Spec):
     """`sequential` tests at the error rate `alpha`; `rounds` too, by replaying a small suite, and speaks of
     its cases alone; `threshold` only compares means."""
     signals: list[Signal] | None = Field(default=None, min_length=1, max_length=50)
-    """By default `task`, and `trajectory` where both sides have it."""
+    """By default `task` or else each judge's score, a pairwise judge's, and `trajectory` if both have it."""
     alpha: float = Field(default=0.05, ge=1e-12, le=0.5)
     """The most often that a test may approve or block wrongly."""
     seed: int = Field(default=0, ge=0, lt=2**63)

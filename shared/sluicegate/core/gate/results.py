@@ -32,6 +32,10 @@ class CaseResult(Spec):
     """The case's tags, for signals that keep to one."""
     doc_hash: str | None = Field(default=None, max_length=200)
     """Stands for the case's content. Where both sides give one, they must agree."""
+    input: str | None = Field(default=None, max_length=10_000)
+    """What was asked, for the gate's cases to show."""
+    output: str | None = Field(default=None, max_length=10_000)
+    """What was answered, for the gate's cases to show."""
 
     @field_validator("case_id", mode="before", json_schema_input_type=str | int)
     @classmethod
@@ -51,11 +55,15 @@ class ResultSet:
         """Each case's scores, one mapping for each repeat."""
         self.tags: dict[str, set[str]] = {}
         """The tags of the cases that have any."""
+        self.texts: dict[str, tuple[str | None, str | None]] = {}
+        """The input and output of each case that has any, from its first repeat."""
         self.score_names: set[str] = set()
         self._hashes: dict[str, str] = {}
         for result in self._parse(results):
             self.repeats.setdefault(result.case_id, []).append(result.scores)
             self.score_names.update(result.scores)
+            if result.input or result.output:
+                self.texts.setdefault(result.case_id, (result.input, result.output))
             if result.tags:
                 self.tags.setdefault(result.case_id, set()).update(result.tags)
             if (

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 from sluicegate.core.errors import InvalidInput, unknown_name
 from sluicegate.core.gate.policy import Policy, Signal
+from sluicegate.core.scoring.pairwise import PAIRWISE_MARGIN
 from sluicegate.core.scoring.usage import USAGE
 
 TASK = "task"
@@ -24,15 +25,19 @@ def resolve_signals(
     baseline_scores: Collection[str],
     candidate_scores: Collection[str],
     scorers: Collection[str] = (),
+    *,
+    judges: Sequence[str] = (),
+    pairwise: str | None = None,
 ) -> Policy:
     """The policy with its signals spelled out, given the names of the scores that each side can produce.
 
-    `scorers` are the names among them that a scorer gives, so that they don't stand for usage.
+    `scorers` are the names among them that a scorer gives, so that they don't stand for usage. `judges` and
+    `pairwise` name the judges' scores.
     """
-    signals = signals_of(policy)
-    if policy.signals is None and TRAJECTORY in baseline_scores and TRAJECTORY in candidate_scores:
-        signals.append(Signal(score=TRAJECTORY, tolerance=0.05))
+    signals = list(policy.signals or _default_signals(baseline_scores, candidate_scores, judges, pairwise))
     for position, signal in enumerate(signals):
+        if signal.score == pairwise and "margin" not in signal.model_fields_set:
+            signals[position] = signal = signal.model_copy(update={"margin": PAIRWISE_MARGIN})
         if signal.score in USAGE and signal.score not in scorers:
             given = signal.model_dump(exclude_unset=True, exclude_none=True)
             signals[position] = signal = signal.model_copy(update=_USAGE_DEFAULTS | given)
@@ -49,6 +54,18 @@ def resolve_signals(
                     field=f"policy.signals.{position}.score",
                 )
     return policy.model_copy(update={"signals": signals})
+
+
+def _default_signals(
+    baseline: Collection[str], candidate: Collection[str], judges: Sequence[str], pairwise: str | None
+) -> list[Signal]:
+    """Judges stand in for `task` only where neither side has it."""
+    has_task = TASK in baseline or TASK in candidate or not (judges or pairwise)
+    names = dict.fromkeys([*([TASK] if has_task else judges), *filter(None, [pairwise])])
+    signals = [Signal(score=name) for name in names]
+    if TRAJECTORY in baseline and TRAJECTORY in candidate:
+        signals.append(Signal(score=TRAJECTORY, tolerance=0.05))
+    return signals
 
 
 def direction_warnings(policy: Policy) -> list[str]:
