@@ -82,5 +82,5 @@ def reply_of(turn: Turn) -> Reply:
         failure=failure and StopReason(failure),
         unreadable_calls=turn.detail("unreadable_calls") or {},
         unparsed=turn.detail("unparsed"),
-        own_steps=list(replace(turn, steps=None).full_steps()),
+        own_steps=tuple(replace(turn, steps=None).full_steps()),
     )
