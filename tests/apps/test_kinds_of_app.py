@@ -91,6 +91,7 @@ URL = "http://127.0.0.1:1/ask"
         ({"agent": {"app": "ask", "params": {"temperature": 0}}}, "params has no effect"),
         ({"agent": {"app": "ask", "system_prompt": "Be brief."}}, "writes its own prompts"),
         ({"agent": {"app": {"url": URL, "body": {"q": "{input} {target}"}}}}, "can't name the target"),
+        ({"agent": {"app": {"url": URL, "body": {"q": "{input} {logged.reply}"}}}}, "metadata.logged"),
         ({"agent": {"app": {"url": URL, "body": {"q": "input"}}}}, "names no field"),
         ({"agent": {"app": {"url": URL, "headers": {"X-Api-Key": "abc"}}}}, "can't hold a key"),
         ({"agent": {"app": "ask", "app_identity": {"definition": "0" * 16}}}, "has changed"),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from sluicegate.core.episode.templates import _FIELD
+from sluicegate.core.episode.templates import FIELD, refuse_answers
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.text.json_text import as_text
 
@@ -12,11 +12,10 @@ _DEEPEST = 32
 
 
 def body_fields(template: Any) -> set[str]:
-    """Raises `InvalidInput` if the target is one of them."""
+    """Raises `InvalidInput` if one of them is an answer."""
     fields: set[str] = set()
     render_body(template, fields.add)
-    if any(name.partition(".")[0].lower() == "target" for name in fields):
-        raise InvalidInput("can't name the target: the app would see the expected answer")
+    refuse_answers(fields, "can't", "app")
     return fields
 
 
@@ -29,9 +28,9 @@ def render_body(template: Any, value_of: Callable[[str], Any], depth: int = 0) -
         return [render_body(item, value_of, depth + 1) for item in template]
     if not isinstance(template, str):
         return template
-    if (whole := _FIELD.fullmatch(template)) and not whole["escaped"]:
+    if (whole := FIELD.fullmatch(template)) and not whole["escaped"]:
         return value_of(_name(whole))
-    return _FIELD.sub(lambda found: found["escaped"] or _text(value_of(_name(found))), template)
+    return FIELD.sub(lambda found: found["escaped"] or _text(value_of(_name(found))), template)
 
 
 def _name(found: re.Match[str]) -> str:

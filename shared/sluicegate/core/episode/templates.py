@@ -1,13 +1,14 @@
 """Prompt templates. Values go in once and as they are, so braces in a case mean nothing."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 from sluicegate.core.case import Case
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.text.json_text import MISSING, as_text, value_at
 
-_FIELD = re.compile(
+FIELD = re.compile(
     r"""
     \\(?P<escaped>\{++)
     | \{\{ (?P<doubled> \s*+ [^\W\d] [^{}"\n]*+ ) \}\}
@@ -18,14 +19,18 @@ _FIELD = re.compile(
 _INPUT_COLUMNS = ("question", "prompt")
 
 
+def refuse_answers(fields: Collection[str], cant: str, reader: str) -> None:
+    if any(name.partition(".")[0].lower() == "target" for name in fields):
+        raise InvalidInput(f"{cant} name the target: the {reader} would see the expected answer")
+    if any(name.removeprefix("metadata.").partition(".")[0] == "logged" for name in fields):
+        raise InvalidInput(f"{cant} name metadata.logged: the {reader} would see the logged reply")
+
+
 def template_fields(template: str) -> list[str]:
     """The fields that a template names. Raises `InvalidInput` if there are none, or one is an answer."""
-    named = (found["doubled"] or found["single"] for found in _FIELD.finditer(template))
+    named = (found["doubled"] or found["single"] for found in FIELD.finditer(template))
     fields = list(dict.fromkeys(name.strip() for name in named if name))
-    if any(name.partition(".")[0].lower() == "target" for name in fields):
-        raise InvalidInput("a template can't name the target: the model would see the expected answer")
-    if any(name.removeprefix("metadata.").partition(".")[0] == "logged" for name in fields):
-        raise InvalidInput("a template can't name metadata.logged: the model would see the logged reply")
+    refuse_answers(fields, "a template can't", "model")
     if not fields:
         raise InvalidInput(
             "the template names no field, so every case would get the same prompt; add {input}"
@@ -60,4 +65,4 @@ def render(template: str, case: Case) -> str:
             raise InvalidInput(f"the template names {{{name}}}, which case {case.id!r} lacks")
         return "" if value is None else as_text(value)
 
-    return _FIELD.sub(fill, template)
+    return FIELD.sub(fill, template)

@@ -4,9 +4,9 @@ import asyncio
 
 from sluicegate.app_identity import identity_of
 from sluicegate.backend import Backend
-from sluicegate.core.episode.app_view import case_for_app
 from sluicegate.core.errors import InvalidInput, Unusable
 from sluicegate.definitions import Definitions
+from sluicegate_worker.agents.apps.case_view import case_for_app
 from sluicegate_worker.agents.apps.conversation import Conversation
 from sluicegate_worker.agents.apps.pool import Pool
 from sluicegate_worker.agents.apps.proxy.server import Proxy

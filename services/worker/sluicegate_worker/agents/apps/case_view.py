@@ -1,9 +1,10 @@
 """A case as an app may see it."""
 
 from sluicegate.core.case import Case
+from sluicegate.core.episode.logged import LOGGED
 from sluicegate.core.scoring.paths import FORBIDDEN_ACTIONS, REFERENCE_PATH, REQUIRED_ACTIONS
 
-_EXPECTATIONS = {FORBIDDEN_ACTIONS, REFERENCE_PATH, REQUIRED_ACTIONS}
+_EXPECTATIONS = {LOGGED, FORBIDDEN_ACTIONS, REFERENCE_PATH, REQUIRED_ACTIONS}
 
 
 def case_for_app(case: Case, *, is_conversation: bool) -> Case:

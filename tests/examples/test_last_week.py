@@ -1,0 +1,55 @@
+import json
+import re
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.processes import free_port, wait_until
+
+STAND_IN = Path(__file__).parents[2] / "examples/last_week/stand_in.py"
+
+
+@pytest.fixture(scope="module")
+def command():
+    port = free_port()
+
+    def listens():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen([sys.executable, STAND_IN, str(port)]) as server:
+        try:
+            wait_until(listens)
+            yield re.search(r"sluicegate gate .*\n.*", STAND_IN.read_text())[0].replace("8080", str(port))
+        finally:
+            server.terminate()
+
+
+def test_the_terse_model_is_blocked_with_both_replies(shell, command):
+    done = shell(command)
+    assert done.returncode == 1, done.stderr
+    told = " ".join(done.stdout.split())
+    assert "Please see our help pages." in told and "candidate first: baseline wins" in told
+
+
+def test_the_thorough_model_is_approved_at_a_margin_of_its_own(shell, command):
+    done = shell(command.replace("terse", "thorough") + " --margin 0.2 --json")
+    assert done.returncode == 0, done.stderr
+    [signal] = json.loads(done.stdout)["signals"]
+    assert (signal["score"], signal["margin"]) == ("preference", 0.2)
+
+
+@pytest.mark.parametrize(
+    ("more", "told"),
+    [
+        ("--cases examples/data/capitals.csv", "logged:FILE gives the cases"),
+        ("--controls -1", "controls"),
+        ("--rule rounds", "the same replies in every round"),
+    ],
+)
+def test_a_mistake_is_refused(shell, command, more, told):
+    done = shell(f"{command} {more}")
+    assert done.returncode == 2 and told in " ".join(done.stderr.split())
