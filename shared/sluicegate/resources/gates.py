@@ -83,7 +83,7 @@ class PairJudgement(Resource):
 
 class Explanation(Resource):
     changes: dict[Change, int] = {}
-    """How many of the cases read got worse or better on a deciding signal."""
+    """How many of the cases read got worse or better on a deciding signal, of those that one covers."""
     checks: list[CheckChange] = []
     """The environment's checks that changed between the sides."""
     baseline_cost: EpisodeCost | None = None
@@ -180,6 +180,8 @@ class GateCase(Resource):
     """The case's tags."""
     change: Change
     """The candidate against the baseline. A drop in any deciding signal makes it `worse`."""
+    compared: bool = True
+    """False if every deciding signal keeps to a tag that it lacks. Its `change` then means nothing."""
     delta: float | None
     """The largest drop in a deciding signal, or else the largest gain. It lies in [-1, 1] on any scale."""
     score: str | None = None

@@ -21,7 +21,8 @@ class _CaseRead(NamedTuple):
 
     pair: Pair
     episodes: Sequence[Sequence[EpisodeState]]
-    change: Change
+    change: Change | None
+    """None for a case outside every deciding signal."""
     checks: dict[str, float]
 
 
@@ -49,7 +50,7 @@ class Evidence:
         baseline, candidate = mean_scores(pair.baseline), mean_scores(pair.candidate)
         measures = [measure for measure in self._deciding if measure.signal.covers(tags)]
         change, delta, signal = _change_in(pair, measures, baseline, candidate)
-        case = _CaseRead(pair, episodes, change, check_changes(baseline, candidate))
+        case = _CaseRead(pair, episodes, change if measures else None, check_changes(baseline, candidate))
         self._count(case, 1)
         if self._replays:
             self._earlier_rounds[pair.case_id] = case
@@ -64,7 +65,8 @@ class Evidence:
         }
 
     def _count(self, case: _CaseRead, times: int) -> None:
-        self._changes[case.change] += times
+        if case.change:
+            self._changes[case.change] += times
         for check, moved in case.checks.items():
             self._worse[check] += times * (moved < 0)
             self._better[check] += times * (moved > 0)

@@ -24,7 +24,7 @@ from sluicegate_cli.views import words
 from sluicegate_cli.views.runs import common_facts, show_how_to_go_on
 
 GATE_HEADER = ("Gate", "Outcome", "Cases", "Errored", "Baseline", "Candidate", "Created")
-CASE_HEADER = ("Case", "Change", "Delta", "Part at step", "Baseline episode", "Candidate episode")
+CASE_HEADER = ("Case", "Change", "Delta", "Part at step", "Baseline episode", "Candidate episode", "Tags")
 
 _SIGNAL_HEADER = ("Signal", "Baseline", "Candidate", "Delta", "Bounds", "Errored", "Verdict")
 _TITLES = {"approve": "APPROVED", "block": "BLOCKED"}
@@ -47,11 +47,12 @@ def gate_row(gate: Gate) -> list[Part]:
 def case_row(gate: Gate, case: GateCase) -> list[Part]:
     return [
         case.case_id,
-        words.coloured(case.change),
-        case_change(gate, case),
+        words.coloured(case.change) if case.compared else ("not compared", "dim"),
+        case_change(gate, case) if case.compared else "-",
         str(case.first_difference or "-"),
         case.baseline_episode_id or "-",
         case.candidate_episode_id or "-",
+        words.short(", ".join(case.tags), 40),
     ]
 
 
