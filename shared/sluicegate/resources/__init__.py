@@ -26,6 +26,8 @@ from sluicegate.resources.others import (
 from sluicegate.resources.runs import (
     AppCall,
     AppTurn,
+    CallPair,
+    ComparedReplies,
     Episode,
     EpisodeStatus,
     EpisodeStep,
@@ -34,6 +36,7 @@ from sluicegate.resources.runs import (
     ModelCall,
     Run,
     Transcript,
+    UnreadableCall,
 )
 
 __all__ = [
@@ -41,8 +44,10 @@ __all__ = [
     "AppTurn",
     "Applied",
     "Backlog",
+    "CallPair",
     "Change",
     "CheckChange",
+    "ComparedReplies",
     "Counts",
     "Deployment",
     "DeploymentChange",
@@ -72,5 +77,6 @@ __all__ = [
     "Submitted",
     "Suite",
     "Transcript",
+    "UnreadableCall",
     "Usage",
 ]

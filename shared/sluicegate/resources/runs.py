@@ -72,6 +72,15 @@ class EpisodeSummary(Resource):
     """When it ended. Null until then."""
 
 
+class UnreadableCall(Resource):
+    """A tool call that could not be read, as the model wrote it."""
+
+    name: str
+    """The tool that it names."""
+    arguments: str | None
+    """Cut at 10,000 characters. Null in episodes of 0.1.0, which didn't keep them."""
+
+
 class EpisodeStep(Resource):
     """One action, and the environment's answer to it."""
 
@@ -87,6 +96,8 @@ class EpisodeStep(Resource):
     """Why the action failed, if it did."""
     turn: int
     """The reply that it came from, as an index into `turns`."""
+    unreadable_call: UnreadableCall | None = None
+    """Set if the step stands for a tool call that could not be read."""
 
 
 class ModelCall(Resource):
@@ -143,6 +154,34 @@ class AppTurn(Resource):
     """The last that it printed, if it failed."""
 
 
+class ComparedReplies(Resource):
+    """What a pairwise judge was shown. A reply is text, a list of messages, or null for no answer."""
+
+    control: bool
+    """Whether it tests the judge: `candidate` is then the baseline's reply to another request."""
+    request: list[Message]
+    """What was asked."""
+    baseline: Any
+    """The baseline's reply."""
+    candidate: Any
+    """The candidate's reply."""
+
+
+class CallPair(Resource):
+    """An expected call beside the one that meets it, or came nearest. Either may stand alone."""
+
+    tool: str
+    """The tool's name. Empty for a call that could not be read."""
+    expected: JsonObject | None
+    """Its `name` and `arguments`, which are null if any will do. Null for a call that wasn't expected."""
+    step: int | None
+    """The call that was made, as an index into `steps`. Null if it is missing."""
+    fault: str | None
+    """Why it fails `check.calls`, if it does."""
+    wrong_arguments: list[str]
+    """The arguments that differ from the expected ones."""
+
+
 class Transcript(Resource):
     """What was said and done in one play of an episode."""
 
@@ -162,6 +201,14 @@ class Transcript(Resource):
     """The app's calls to the model that replaced its own, in order."""
     tools: list[JsonObject] | None = None
     """Those that the model was offered, where a server described them. `/environments` has the others."""
+    is_conversation: bool = False
+    """Whether the agent could reply in words, which is the step `(reply)`, and the user then go on."""
+    user_turns: list[ModelCall] = Field(default_factory=list)
+    """The simulated user's replies, in order."""
+    logged: JsonObject | None = None
+    """If the reply came from a log: its `model`, tokens, `cost_usd` and `latency_ms`, where known."""
+    compared: ComparedReplies | None = None
+    """Set in an episode of a gate's pairwise judge."""
 
 
 class Episode(EpisodeSummary, Transcript):
@@ -173,3 +220,5 @@ class Episode(EpisodeSummary, Transcript):
     """What scorers said about their scores."""
     abandoned: list[Transcript]
     """Earlier play that could not be resumed, so that the episode started over."""
+    call_pairs: list[CallPair] | None = None
+    """In `chat`: the expected calls in their order, then the calls left over. Null if none were checked."""

@@ -11,8 +11,17 @@ from sluicegate.core.episode.trajectory import Step, StopReason
 from sluicegate.core.errors import InvalidInput, NotFound, unknown_name
 from sluicegate.core.scoring.metrics import TRAJECTORY, trajectory_caveat
 from sluicegate.core.values import JsonObject
-from sluicegate.resources import Episode, EpisodeStatus, EpisodeStep, EpisodeSummary, Page, Transcript
+from sluicegate.resources import (
+    Episode,
+    EpisodeStatus,
+    EpisodeStep,
+    EpisodeSummary,
+    Page,
+    Transcript,
+    UnreadableCall,
+)
 from sluicegate.store.database import Database, Session, among
+from sluicegate.store.explaining import explain
 from sluicegate.store.lifecycle import fetch
 from sluicegate.store.paging import cut_page, position_in
 from sluicegate.store.runs import score_order
@@ -55,7 +64,7 @@ async def read_episode(session: Session, episode_id: str) -> Episode:
     row = await session.get(EpisodeRow, episode_id)
     if row is None:
         raise NotFound(f"there is no episode {episode_id!r}")
-    return (await _in_full(session, [row]))[0]
+    return (await _in_full(session, [row], explained=True))[0]
 
 
 async def episodes_in_full(database: Database, run_id: str, wanted: EpisodeFilter) -> AsyncIterator[Episode]:
@@ -87,7 +96,7 @@ async def _page_of_rows(
     return cut_page(found, limit, lambda row: row.position)
 
 
-async def _in_full(session: Session, rows: Sequence[EpisodeRow]) -> list[Episode]:
+async def _in_full(session: Session, rows: Sequence[EpisodeRow], *, explained: bool = False) -> list[Episode]:
     run = await fetch(session, RunRow, rows[0].run_id)
     turns = await read_turns(session, [row.id for row in rows])
     wanted = among(session, CaseRow.id, {row.case_id for row in rows})
@@ -97,12 +106,16 @@ async def _in_full(session: Session, rows: Sequence[EpisodeRow]) -> list[Episode
     for row in rows:
         *abandoned, current = plays_of(turns[row.id]) or [Play(Turn("opening", []))]
         fields = (
-            _summary_fields(row) | {"usage": usage_from(usage_of(turns[row.id]))} | dict(_transcript(current))
+            _summary_fields(row)
+            | {"usage": usage_from(usage_of(turns[row.id]))}
+            | dict(_transcript(current, run))
         )
-        given_up = [_transcript(play) for play in abandoned]
+        given_up = [_transcript(play, run) for play in abandoned]
         caveat = trajectory_caveat(row.scores or {})
         reasons = ({TRAJECTORY: caveat} if caveat else {}) | (row.reasons or {})
         episodes.append(Episode(**fields, case=cases[row.case_id], reasons=reasons, abandoned=given_up))
+        if explained:
+            await explain(episodes[-1], run, current.steps)
     return episodes
 
 
@@ -127,17 +140,22 @@ def _summary_fields(row: EpisodeRow) -> JsonObject:
     }
 
 
-def _transcript(play: Play) -> Transcript:
-    bare = bool(play.opening.detail("bare"))
+def _transcript(play: Play, run: RunRow) -> Transcript:
+    bare, shown = bool(play.opening.detail("bare")), play.opening.detail("shown")
+    is_logged = run.spec["agent"].get("logged") and play.replies
     return Transcript(
         messages=play.messages,
         first_observation=play.first_observation,
-        steps=[_step(step, n, bare) for n, turn in enumerate(play.replies) for step in turn.full_steps()],
+        steps=[step for n, turn in enumerate(play.replies) for step in _steps(turn, n, bare)],
         turns=[_call(turn) for turn in play.replies],
         judgements=[_call(turn) | {"scorer": turn.detail("scorer")} for turn in play.turns_of("judge")],
         app_turns=_app_turns(play),
         app_calls=[_app_call(turn) for turn in play.app_calls],
         tools=play.opening.detail("tools"),
+        is_conversation=bool(play.opening.detail("as_text")),
+        user_turns=[_call(turn) for turn in play.turns_of("user")],
+        logged=(play.replies[0].detail("logged") or {}) if is_logged else None,
+        compared=shown and shown | {"control": run.judging == "controls"},
     )
 
 
@@ -155,6 +173,17 @@ def _app_turns(play: Play) -> list[Any]:
 
 def _app_call(turn: Turn) -> Any:
     return _call(turn) | {name: turn.detail(name) for name in ("turn", "sent", "tools")}
+
+
+def _steps(turn: Turn, number: int, bare: bool) -> list[EpisodeStep]:
+    steps = [_step(step, number, bare) for step in turn.full_steps()]
+    if unreadable := turn.detail("unreadable_calls"):
+        written = turn.detail("written_arguments") or {}
+        for step, call in zip(steps, turn.messages[0]["tool_calls"], strict=False):
+            if call["id"] in unreadable and step.error:
+                name = call["function"]["name"]
+                step.unreadable_call = UnreadableCall(name=name, arguments=written.get(call["id"]))
+    return steps
 
 
 def _step(step: Step, turn: int, bare: bool) -> EpisodeStep:

@@ -100,6 +100,7 @@ async def test_unreadable_arguments_leave_a_valid_history(ask, arguments):
     reply = await ask(calls(arguments), ASK_WITH_TOOLS)
     assert arguments_of(reply) == [{}]
     assert reply.unreadable_calls["same"].startswith("The arguments")
+    assert reply.written_arguments == {"same": arguments if isinstance(arguments, str) else "[1]"}
 
 
 async def test_arguments_cut_off_before_they_began(ask):

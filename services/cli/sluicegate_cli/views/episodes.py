@@ -1,9 +1,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sluicegate.core.episode.environment import ANSWER
+from sluicegate.core.episode.environment import ANSWER, REPLY
+from sluicegate.core.episode.logged import logged_facts
 from sluicegate.core.text import wording
-from sluicegate.resources import Episode, EpisodeStep, EpisodeSummary
+from sluicegate.resources import ComparedReplies, Episode, EpisodeStep, EpisodeSummary
 from sluicegate_cli.session import Session
 from sluicegate_cli.terminal import Part, out
 from sluicegate_cli.views import words
@@ -35,8 +36,9 @@ def show_episode(session: Session, episode: Episode, *, full: bool) -> None:
     target = episode.case.get("target")
     facts = {
         "Case": episode.case_id,
-        "Target": None if target is None else words.short(target, most),
+        "Target": None if target is None or episode.compared else words.short(target, most),
         "Run": episode.run_id,
+        "From a log": None if episode.logged is None else logged_facts(episode.logged),
         "Stop reason": episode.stop_reason,
         "Reward": None if episode.total_reward is None else wording.score(episode.total_reward),
         "Used": words.spending(episode.usage) if episode.usage else None,
@@ -45,6 +47,8 @@ def show_episode(session: Session, episode: Episode, *, full: bool) -> None:
     }
     out.line()
     out.facts(facts)
+    if episode.compared:
+        _show_compared(episode.compared, most)
     _show_turns(episode, most)
     _show_app_calls(episode, len(episode.turns), most)
     if episode.scores:
@@ -78,8 +82,18 @@ def _differences(now: Any, before: Any, path: str) -> list[tuple[str, Any]]:
     ]
 
 
+def _show_compared(compared: ComparedReplies, most: int | None) -> None:
+    out.heading("Request")
+    for message in compared.request:
+        out.block(f"{message['role']}: {words.short(message.get('content', ''), most and 5 * most)}")
+    second = "Its reply to another request, as the candidate's" if compared.control else "Candidate's reply"
+    for title, reply in (("Baseline's reply", compared.baseline), (second, compared.candidate)):
+        out.heading(title)
+        out.block("no answer" if reply is None else words.short(reply, most and 5 * most))
+
+
 def _show_turns(episode: Episode, most: int | None) -> None:
-    seen = episode.first_observation
+    seen, user = episode.first_observation, "simulated user" if episode.user_turns else "user"
     if seen is not None:
         out.heading("First observation")
         show_observation(seen, most=most and 5 * most)
@@ -95,7 +109,7 @@ def _show_turns(episode: Episode, most: int | None) -> None:
             out.heading("Reply")
             out.block(words.short(reply, most and 5 * most))
         for number, step in steps:
-            _show_step(number, step, seen, most)
+            _show_step(number, step, seen, most, user)
             seen = step.observation
 
 
@@ -124,13 +138,21 @@ def _show_app_calls(episode: Episode, turn: int, most: int | None) -> None:
                     out.block(f"{message['role']}: {words.short(part, most)}")
 
 
-def _show_step(number: int, step: EpisodeStep, before: Any, most: int | None) -> None:
-    is_answer = step.action.get("action_type") == ANSWER and step.action.keys() == {"action_type", "text"}
-    done = ANSWER if is_answer else words.action(step.action, most)
+def _show_step(number: int, step: EpisodeStep, before: Any, most: int | None, user: str) -> None:
+    name, unreadable = step.action.get("action_type"), step.unreadable_call
+    is_answer = name in (ANSWER, REPLY) and step.action.keys() == {"action_type", "text"}
+    done = name if is_answer else words.action(step.action, most)
+    if unreadable:
+        done = f"{words.short(unreadable.name, most)}, which couldn't be read"
     out.line()
     out.prose((f"Step {number}", "bold"), f": {done} ", (f"(reward {step.reward:+g})", "dim"))
     if is_answer:
         out.block(words.short(step.action["text"], most and 5 * most))
+    if unreadable and unreadable.arguments:
+        out.block(f"the model wrote: {words.short(unreadable.arguments, most and 5 * most)}")
     if step.error:
         out.block(words.short(step.error, most), "red")
-    show_observation(step.observation, before, most=most)
+    if name == REPLY and isinstance(step.observation, str):
+        out.block(f"{user}: {words.short(step.observation, most)}")
+    else:
+        show_observation(step.observation, before, most=most)

@@ -61,6 +61,7 @@ def turn_of(reply: Reply, role: Role | None = None, *, scorer: str | None = None
         "reasoning": reply.reasoning,
         "failure": reply.failure,
         "unreadable_calls": reply.unreadable_calls,
+        "written_arguments": reply.written_arguments,
         "unparsed": reply.unparsed,
         "logged": reply.logged,
         "own_steps": [stored_step(step) | {"observation": step.observation} for step in reply.own_steps],

@@ -8,7 +8,9 @@ from typing import Any
 import orjson
 
 from sluicegate.core.episode.trajectory import StopReason
+from sluicegate.core.text.json_text import as_text
 from sluicegate.core.text.replies import UnreadableReply, read_arguments, split_reasoning
+from sluicegate.core.text.wording import shortened
 from sluicegate.core.values import JsonObject, Message, clean_text
 from sluicegate_worker.models.finishes import Finish, finish_of
 from sluicegate_worker.models.redaction import Redactor
@@ -18,6 +20,7 @@ from sluicegate_worker.models.types import ChatRequest, Reply, Spend
 _SENT_BACK = ("thinking_blocks", "reasoning_items", "reasoning_details", "extra_content")
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 _SIGNATURES = ("thought_signature", "thought_signatures")
+_LONGEST_WRITTEN = 10_000
 
 _PART_TYPES = ("text", "output_text", "thinking", "redacted_thinking", "refusal", "reference", "image_url")
 _FAILURE_OF_FINISH = {
@@ -61,7 +64,7 @@ def read_reply(choice: JsonObject, request: ChatRequest, spend: Spend | None, re
     written, verbatim = redactor.text(content or refusal), request.settings is not None
     text, tagged = (clean_text(written), "") if verbatim else split_reasoning(written)
     reasoning = "\n".join(filter(None, (clean_text(redactor.text(thought)), tagged))) or None
-    calls, unreadable = _read_calls(
+    calls, unreadable, as_written = _read_calls(
         raw, request.messages, redactor, cut_off=finish is Finish.CUT_OFF, verbatim=verbatim
     )
     if refusal:
@@ -78,7 +81,7 @@ def read_reply(choice: JsonObject, request: ChatRequest, spend: Spend | None, re
         for name in _REASONING_FIELDS:
             if isinstance(raw.get(name), str):
                 message[name] = clean_text(redactor.text(raw[name]))
-    return Reply(message, reasoning, failure, unreadable, spend)
+    return Reply(message, reasoning, failure, unreadable, spend, written_arguments=as_written)
 
 
 def _read_content(message: JsonObject) -> tuple[str, str, str]:
@@ -103,11 +106,12 @@ def _joined(parts: list[Any], field: str) -> str:
 
 def _read_calls(
     message: JsonObject, history: Sequence[Message], redactor: Redactor, *, cut_off: bool, verbatim: bool
-) -> tuple[list[JsonObject], dict[str, str]]:
+) -> tuple[list[JsonObject], dict[str, str], dict[str, str]]:
+    """The calls; and by id, why one could not be read, and its arguments as they were written."""
     raw_calls = message.get("tool_calls") or message.get("function_call")
     if not raw_calls:
-        return [], {}
-    calls, unreadable = [], {}
+        return [], {}, {}
+    calls, unreadable, written = [], {}, {}
     taken = {earlier.get("tool_call_id") for earlier in history}
     for raw in map(_object, raw_calls if isinstance(raw_calls, list) else [raw_calls]):
         function = _object(raw.get("function")) or raw
@@ -121,11 +125,13 @@ def _read_calls(
             arguments = orjson.dumps(redactor.json(_arguments_of(function, cut_off))).decode()
         except UnreadableReply as error:
             arguments, unreadable[call_id] = "{}", error.reason
+            whole = clean_text(redactor.text(as_text(function.get("arguments", ""))))
+            written[call_id] = shortened(whole, _LONGEST_WRITTEN)
         if verbatim and isinstance(function.get("arguments"), str):
             arguments = clean_text(redactor.text(function["arguments"]))
         function = {"name": name or "unnamed", "arguments": arguments}
         calls.append({"id": call_id, "type": "function", "function": function, **_sent_back(raw, redactor)})
-    return calls, unreadable
+    return calls, unreadable, written
 
 
 def _arguments_of(function: JsonObject, cut_off: bool) -> JsonObject:

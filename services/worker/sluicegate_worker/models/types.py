@@ -66,6 +66,8 @@ class Reply:
     """`None` when nothing was paid for: the context overflowed, or the reply comes from storage."""
     unparsed: str | None = None
     """The server's complaint, if it couldn't parse what the model wrote. The message is a stand-in."""
+    written_arguments: dict[str, str] = field(default_factory=dict)
+    """Tool call id → what the model wrote, for each of `unreadable_calls`. It is never sent back."""
     own_steps: Sequence[Step] = ()
     """The tools of its own that an app used before it replied."""
     app: AppTurn | None = None

@@ -1,11 +1,15 @@
 """The reply that a case's system gave in service, with what is known of its cost."""
 
+from collections.abc import Callable
+from typing import Any
+
 from pydantic import BaseModel, Field, ValidationError
 
 from sluicegate.core.case import Case
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.problems import invalid_input
-from sluicegate.core.values import Message
+from sluicegate.core.text.wording import count, dollars, duration, shortened
+from sluicegate.core.values import JsonObject, Message
 
 LOGGED = "logged"
 
@@ -17,6 +21,19 @@ class Logged(BaseModel, allow_inf_nan=False):
     input_tokens: int | None = Field(default=None, ge=0, lt=2**53)
     output_tokens: int | None = Field(default=None, ge=0, lt=2**53)
     latency_ms: float | None = Field(default=None, ge=0)
+
+
+def logged_facts(known: JsonObject) -> str:
+    """What an episode keeps about its logged reply, in a line."""
+    wordings: dict[str, Callable[[Any], str]] = {
+        "model": lambda name: f"by {shortened(name, 200)}",
+        "input_tokens": lambda number: count(number, "input token"),
+        "output_tokens": lambda number: count(number, "output token"),
+        "latency_ms": duration,
+        "cost_usd": dollars,
+    }
+    facts = [in_words(known[name]) for name, in_words in wordings.items() if name in known]
+    return ", ".join(facts) or "model, tokens and latency unknown"
 
 
 def logged_in(case: Case) -> Logged:
