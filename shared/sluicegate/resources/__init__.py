@@ -13,6 +13,7 @@ from sluicegate.resources.gates import (
     PairJudgement,
     PairwiseResult,
     Savings,
+    Shipping,
 )
 from sluicegate.resources.others import (
     Applied,
@@ -73,6 +74,7 @@ __all__ = [
     "Resource",
     "Run",
     "Savings",
+    "Shipping",
     "Status",
     "Submitted",
     "Suite",

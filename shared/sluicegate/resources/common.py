@@ -93,6 +93,10 @@ class Submitted(Resource):
     """When it was accepted."""
     finished_at: datetime | None
     """When it ended. Null until then."""
+    stopped_seconds: float = 0
+    """How long it lay ended before it was started again, which is no part of the time that it took."""
+    waiting_for: list[str] = []
+    """Why model calls are being retried right now, such as a 429. Empty in lists."""
 
     @property
     def ended(self) -> bool:

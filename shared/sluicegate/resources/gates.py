@@ -124,6 +124,19 @@ class GatePart(Resource):
     """The grounds for its verdict, or why it has none."""
 
 
+class Shipping(Resource):
+    """Whether an approval has moved its deployment."""
+
+    deployment: str
+    """The deployment's name."""
+    state: Literal["ready", "in_service", "replaced", "outdated"]
+    """`ready` to apply; applied and `in_service`, or `replaced` since; `outdated` if it moved otherwise."""
+    revision: int | None = None
+    """The revision that applying the gate made. Null unless it was applied."""
+    applied_by: str | None = None
+    """The name of the key that applied it, if one did."""
+
+
 class Gate(Submitted, Explanation):
     """A candidate compared with a baseline, case by case, and the verdict."""
 
@@ -159,10 +172,14 @@ class Gate(Submitted, Explanation):
     """The run with the baseline's episodes. Null for results, or once it is deleted."""
     candidate_run_id: str | None
     """The run with the candidate's episodes. Null for results, or once it is deleted."""
+    baseline_agent: JsonObject | None = None
+    """The agent that played the baseline. Null for results, or once its run is deleted."""
     candidate_agent: JsonObject | None
     """The agent that an approval would ship. Null for results."""
     deployment: str | None
     """The deployment that applying this gate would move."""
+    shipping: Shipping | None = None
+    """Set for an approval that has a deployment to move. Null in lists."""
     episodes_played: int
     """By this gate. Reused episodes aren't counted here or in `usage`."""
     earlier_gates: list[EarlierGate]

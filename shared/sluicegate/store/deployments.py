@@ -6,7 +6,7 @@ from sqlmodel import col, select
 
 from sluicegate.core.errors import Conflict, NotFound, unknown_name
 from sluicegate.core.values import JsonObject
-from sluicegate.resources import Deployment, DeploymentChange, Page
+from sluicegate.resources import Deployment, DeploymentChange, Page, Shipping
 from sluicegate.store.database import Session, among
 from sluicegate.store.events import record_event
 from sluicegate.store.lifecycle import fetch
@@ -86,6 +86,29 @@ async def apply_gate(session: Session, gate_id: str, by: str | None) -> str:
         change.rolls_back_to, change.gate_id = latest.revision, gate_id
         await _record(session, change, by)
     return latest.name
+
+
+async def shipping_of(session: Session, gate: GateRow) -> Shipping | None:
+    name, agent = gate.deployment, gate.candidate_agent
+    if gate.verdict != "approve" or name is None or agent is None or "logged" in agent:
+        return None
+    latest = await current_change(session, name)
+    # Only the revision that it began at can be moved by it, so it made the next or none.
+    made = await session.get(DeploymentChangeRow, (name, (gate.deployment_revision or 0) + 1))
+    if made is None or made.gate_id != gate.id:
+        return Shipping(deployment=name, state="ready" if made is None else "outdated")
+    return Shipping(
+        deployment=name,
+        state="in_service" if made.revision == latest.revision else "replaced",
+        revision=made.revision,
+        applied_by=made.created_by,
+    )
+
+
+async def decided_against(session: Session, name: str, most: int) -> Sequence[GateRow]:
+    """The latest gates that reached a verdict with the deployment as their baseline, oldest first."""
+    query = select(GateRow).where(GateRow.deployment == name, GateRow.status == "completed")
+    return (await session.exec(query.order_by(col(GateRow.id).desc()).limit(most))).all()[::-1]
 
 
 async def _record(session: Session, change: DeploymentChangeRow, by: str | None) -> None:

@@ -16,6 +16,9 @@ from sluicegate.store.ids import is_gate
 from sluicegate.store.tables import ACTIVE, UNFINISHED, EpisodeRow, GateCaseRow, GateRow, RunRow
 from sluicegate.store.tallies import add_to_tally, fold_tally, read_tally
 
+STOPPED_SECONDS = "stopped_seconds"
+"""In a tally: the time between each end and the start that followed it."""
+
 Halt = Literal["failed", "cancelled"]
 Row = TypeVar("Row", RunRow, GateRow)
 
@@ -137,7 +140,15 @@ async def reopen_run(session: Session, run: RunRow, lane_id: str, statuses: Coll
     """Make a locked, ended run's episodes in `statuses` pending again. They keep their turns and scores."""
     values = {"status": "pending", "error": None, "crashes": 0, "finished_at": None}
     if await move_episodes(session, run.id, statuses, **values):
+        await count_time_stopped(session, run)
         restart_run(run, lane_id)
+
+
+async def count_time_stopped(session: Session, row: RunRow | GateRow) -> None:
+    """For one that is about to start again."""
+    if row.finished_at is not None:
+        seconds = (await time_in(session) - row.finished_at).total_seconds()
+        await add_to_tally(session, row.id, {STOPPED_SECONDS: seconds})
 
 
 def restart_run(run: RunRow, lane_id: str) -> None:
@@ -147,6 +158,7 @@ def restart_run(run: RunRow, lane_id: str) -> None:
 
 
 async def reopen_gate(session: Session, gate: GateRow) -> None:
+    await count_time_stopped(session, gate)
     gate.status, gate.error, gate.verdict, gate.decision, gate.explanation = "queued", None, None, None, None
     gate.epoch, gate.started_at, gate.finished_at = gate.epoch + 1, await time_in(session), None
     read = update(GateCaseRow).where(

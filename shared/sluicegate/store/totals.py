@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from sluicegate.core.values import JsonObject
 from sluicegate.resources import Counts, Usage
 from sluicegate.resources.common import Spending
+from sluicegate.store.lifecycle import STOPPED_SECONDS
 from sluicegate.store.tables import GateRow, RunRow
 from sluicegate.store.tallies import Tally
 from sluicegate.telemetry.spans import trace_id_of
@@ -43,5 +44,6 @@ def submitted_fields(row: RunRow | GateRow, *, episodes: Tally, spent: Tally) ->
         "status": "running" if row.status == "queued" and episodes["running"] else row.status,
         "counts": counts_of(episodes),
         "usage": usage_from(spent),
+        "stopped_seconds": round(spent[STOPPED_SECONDS], 3),
         "trace_id": trace_id_of(row.traceparent),
     }

@@ -3,8 +3,10 @@
 import random
 import time
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 from sluicegate_worker.models.failures import CallFailed, Kind
+from sluicegate_worker.runtime.slots import Waiter
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,3 +54,17 @@ class Retries:
             delay = min(min(ceiling, policy.longest_delay) * random.uniform(0.5, 1), left)
         self._seconds += delay
         return delay
+
+
+@runtime_checkable
+class Watched(Protocol):
+    """A waiter whose run someone may be watching."""
+
+    async def report_wait(self, cause: str, seconds: float) -> None: ...
+
+
+async def wait_to_retry(waiter: Waiter, seconds: float, cause: str) -> None:
+    """`cause` is shown to users, so it must hold no key."""
+    if isinstance(waiter, Watched):
+        await waiter.report_wait(cause, seconds)
+    await waiter.wait(seconds)

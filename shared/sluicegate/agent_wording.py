@@ -1,0 +1,65 @@
+"""How two agents differ, in few words, and long names cut so that they can be told apart."""
+
+from collections.abc import Iterator
+from os.path import commonprefix
+from typing import Any
+
+from sluicegate.core.text.json_text import as_text, same_json
+from sluicegate.core.text.wording import shortened
+from sluicegate.core.values import JsonObject
+
+_IN_THE_NAME = ("model", "logged")
+_UNSET = object()
+_LONGEST_VALUE = 36
+_MOST_SETTINGS = 4
+
+
+def clipped(name: str, most: int) -> str:
+    """Cut in the middle, as checkpoints and versions differ at the end."""
+    head = most // 3
+    return name if len(name) <= most else f"{name[:head]}…{name[head + 1 - most :]}"
+
+
+def told_apart(first: str, second: str, most: int) -> tuple[str, str]:
+    """Each in `most` characters, which include the first place where they differ."""
+    cut = clipped(first, most), clipped(second, most)
+    if cut[0] != cut[1] or first == second:
+        return cut
+    head = most // 4
+    start = max(head, len(commonprefix([first, second])) - head)
+    old, new = (shortened(f"{text[:head]}…{text[start:]}", most) for text in (first, second))
+    return old, new
+
+
+def changed_settings(old: JsonObject | None, new: JsonObject | None) -> str:
+    """Such as "params.temperature: 0 → 1", for all that a name doesn't show. Empty if either is unknown."""
+    if old is None or new is None or old.get("logged") or new.get("logged"):
+        return ""
+    before, after = dict(_settings(old)), dict(_settings(new))
+    changes = [
+        f"{shortened(path, _LONGEST_VALUE)}: {' → '.join(told_apart(*map(_spelt, values), _LONGEST_VALUE))}"
+        for path in after | before
+        if _differ(*(values := (before.get(path, _UNSET), after.get(path, _UNSET))))
+    ]
+    more = len(changes) - _MOST_SETTINGS
+    return "; ".join(changes[:_MOST_SETTINGS]) + (f"; and {more:,} more" if more > 0 else "")
+
+
+def _settings(agent: JsonObject) -> Iterator[tuple[str, Any]]:
+    """Those that change what it does come first."""
+    for name in sorted(agent, key=lambda name: (name not in ("system_prompt", "params"), name)):
+        value = agent[name]
+        if name == "app_identity":
+            yield "the app's version", value.get("version") or (value.get("file_sha256") or "")[:8]
+        elif isinstance(value, dict):
+            yield from ((f"{name}.{key}", item) for key, item in value.items())
+        elif name not in _IN_THE_NAME:
+            yield name, value
+
+
+def _differ(old: Any, new: Any) -> bool:
+    return old is _UNSET or new is _UNSET or not same_json(old, new)
+
+
+def _spelt(value: Any) -> str:
+    return "not set" if value is _UNSET else as_text(value).replace("\n", "↵") or "empty"

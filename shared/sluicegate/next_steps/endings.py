@@ -1,0 +1,102 @@
+"""The next steps for each way in which a run or gate can end."""
+
+import re
+
+from sluicegate.next_steps.failures import after_failure
+from sluicegate.next_steps.step import NextStep, redo, retry
+from sluicegate.resources import Gate, Run
+
+
+def next_steps(work: Run | Gate) -> list[NextStep]:
+    """Empty while it is going, and where nothing is left to do."""
+    if not work.ended:
+        return []
+    return _after_gate(work) if isinstance(work, Gate) else _after_run(work)
+
+
+def _after_run(run: Run) -> list[NextStep]:
+    error = run.error or ""
+    if run.status == "completed":
+        return _app_errors(run, {"app": (run.id, run.stop_reasons)})
+    if run.source_run_id and error.startswith("stopped early: its source"):
+        return [
+            NextStep("A rescoring calls no agent. Finish its source:", ("runs", "retry", run.source_run_id)),
+            NextStep("Then score what that added:", retry(run)),
+        ]
+    if stopped_by := re.match(r"stopped early: gate (\w+) (reached)?", error):
+        if stopped_by[2]:
+            return [NextStep("Its gate needed no more of it. To play the rest all the same:", retry(run))]
+        return [NextStep("It stopped with its gate, which says how to go on:", _show(stopped_by[1]))]
+    steps = _after_stop(run)
+    if run.gate_id:
+        steps.append(NextStep("That is for this run alone. For a verdict, see its gate:", _show(run.gate_id)))
+    return steps
+
+
+def _after_gate(gate: Gate) -> list[NextStep]:
+    if "part_of" in gate.spec:
+        whole = _show(gate.spec["part_of"]["gate_id"])
+        return [] if gate.verdict == "approve" else [NextStep("The whole gate says how to go on:", whole)]
+    if gate.verdict is None:
+        return _after_stop(gate)
+    if gate.verdict == "approve":
+        return _after_approval(gate)
+    steps = _after_doubt(gate) if gate.verdict == "inconclusive" else []
+    if stops := gate.abnormal_stops:
+        baseline, candidate = (gate.baseline_run_id, stops.baseline), (gate.candidate_run_id, stops.candidate)
+        steps += _app_errors(gate, {"baseline's app": baseline, "candidate's app": candidate})
+    return steps
+
+
+def _after_stop(work: Run | Gate) -> list[NextStep]:
+    if work.status == "cancelled":
+        return [NextStep("What was played is kept. To go on:", retry(work))]
+    return after_failure(work)
+
+
+def _after_approval(gate: Gate) -> list[NextStep]:
+    if (shipping := gate.shipping) is None:
+        return []
+    name = shipping.deployment
+    if shipping.state == "ready":
+        text = f"It has not been applied: the deployment {name} still names the baseline. To ship it:"
+        return [NextStep(text, ("gates", "apply", gate.id))]
+    if shipping.state == "outdated":
+        text = (
+            f"It was not applied, and can't be: {name} has moved since. To gate against what is in service:"
+        )
+        return [NextStep(text, redo(gate))]
+    by = f" by {shipping.applied_by}" if shipping.applied_by else ""
+    applied = f"It was applied to the deployment {name}{by}, as revision {shipping.revision}"
+    if shipping.state == "in_service":
+        return [NextStep(f"{applied}, which is in service. To undo that:", ("deployments", "rollback", name))]
+    return [NextStep(f"{applied}. A later change has replaced that:", ("deployments", "show", name))]
+
+
+def _after_doubt(gate: Gate) -> list[NextStep]:
+    """The commands for what the gate's advice names."""
+    advice, steps = gate.advice or "", []
+    if gate.cases_errored and gate.episodes_played + gate.counts.errored:
+        steps.append(NextStep("To play the errored episodes again, and only those:", retry(gate)))
+    if rounds := [int(number) for number in re.findall(r"--max-rounds (\d+)", advice)]:
+        steps.append(NextStep("To go on with more rounds:", retry(gate, "--max-rounds", str(max(rounds)))))
+    if "--rule rounds" in advice and not gate.parts and (command := redo(gate, "policy.rule=rounds")):
+        steps.append(NextStep("For a verdict on these cases alone, from a new gate:", command))
+    return steps
+
+
+def _app_errors(work: Run | Gate, apps: dict[str, tuple[str | None, dict[str, int]]]) -> list[NextStep]:
+    steps = [
+        NextStep(
+            f"The {name} crashed in {crashes:,} of its episodes, which score 0. Each shows its last output:",
+            ("episodes", "list", run_id, "--stop-reason", "app_error"),
+        )
+        for name, (run_id, stops) in apps.items()
+        if run_id and (crashes := stops.get("app_error"))
+    ]
+    again = NextStep("A retry keeps those scores. Once the app is mended, start afresh.", redo(work))
+    return [*steps, again] if steps else []
+
+
+def _show(gate_id: str) -> tuple[str, ...]:
+    return "gates", "show", gate_id
