@@ -73,6 +73,12 @@ def test_each_kind_of_event_is_signed_and_delivered(cluster, api, recorder):
     assert len(events) == 3
     assert all(event["timestamp"].endswith("Z") for event in events)
     assert (data["gate.ended"]["id"], data["gate.ended"]["verdict"]) == (gate["id"], "approve")
+    [signal] = data["gate.ended"]["signals"]
+    assert (signal["score"], signal["verdict"], data["gate.ended"]["rounds_used"]) == (
+        "task",
+        "approve",
+        None,
+    )
     assert (data["run.ended"]["status"], data["run.ended"]["labels"]) == ("cancelled", {"team": "søk"})
     assert data["deployment.changed"]["agent"] == {"model": "scripted/careful"}
     assert [request.json["type"] for request in recorder.at("/changes")] == ["deployment.changed"]
