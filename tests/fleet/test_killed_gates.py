@@ -1,4 +1,4 @@
-"""Gates with rounds, parts, usage and a pairwise judge reach the same verdict after their worker is killed."""
+"""A gate with rounds, parts, usage and a pairwise judge, whose worker is killed."""
 
 from itertools import count
 

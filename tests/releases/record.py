@@ -8,6 +8,8 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
+from tests.api.fake_models import FakeModels, questions, solver, uses
+from tests.api.test_api_pairwise import fair, traffic
 from tests.releases.surface import program_facts
 from tests.support.cluster import Api, Process, classic_cases
 
@@ -38,6 +40,22 @@ def fill(api):
     assert api.submit(f"/runs/{unfinished['id']}/cancel")["status"] == "cancelled"
 
 
+def fill_from_models(api, models):
+    """Conversations, a log with its pairwise judge, parts and rounds."""
+    tools = [{"name": "find", "parameters": {"type": "object"}, "returns": "packed"}]
+    params = {"tools": tools, "follow_ups": ["Thanks."], "expected_calls": ["find"]}
+    helpful = models.agent([uses(("find", {})), "It is packed.", "Any time."])
+    api.run(agent=helpful, cases=[{"input": "Where is it?", "params": params}])
+    by_means, sides = {"rule": "threshold", "min_cases": 3}, {"candidate": models.agent(solver())}
+    judge = {"type": "pairwise", "agent": models.agent(fair), "controls": 2}
+    cases = traffic(3, input_tokens=9, output_tokens=4)
+    api.gate(**sides, baseline={"logged": True}, cases=cases, scorers=[judge], policy=by_means)
+    signals = [{"score": "task"}, {"score": "usage.tokens"}]
+    in_rounds = {"rule": "rounds", "max_rounds": 2, "paired_seeds": True, "signals": signals}
+    parts = {"means": {"policy": by_means}, "rounds": {"policy": in_rounds}}
+    api.gate(**sides, baseline=models.agent(solver()), cases=questions(3), parts=parts)
+
+
 def paths(api):
     yield from ("/suites/classic", "/suites/classic/cases", "/deployments/prod")
     for run in api.items("/runs"):
@@ -46,7 +64,8 @@ def paths(api):
         yield from (f"/episodes/{episode['id']}" for episode in api.items(episodes))
     for gate in api.items("/gates"):
         yield f"/gates/{gate['id']}"
-        yield f"/gates/{gate['id']}/cases"
+        for gate_id in [part["gate_id"] for part in gate["parts"]] or [gate["id"]]:
+            yield from (f"/gates/{gate_id}", f"/gates/{gate_id}/cases")
 
 
 def main():
@@ -54,8 +73,9 @@ def main():
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as data:
         server = Process("serve", env={"SLUICEGATE_DATA_DIR": data})
-        with server, Api(server.url) as api:
+        with server, Api(server.url) as api, FakeModels() as models:
             fill(api)
+            fill_from_models(api, models)
             server.restart()  # so that nothing is still being written
             replies = {path: api.read(path) for path in paths(api)}
             document = api.read("/openapi.json")
