@@ -12,7 +12,16 @@ from sluicegate.core.errors import Unavailable
 from sluicegate.telemetry.tracing import TRACING
 from sluicegate_api.access import BEARER_SCHEME, guard
 from sluicegate_api.problems import answer_errors_as_problems
-from sluicegate_api.routes import deployments, environments, episodes, gates, operations, runs, suites
+from sluicegate_api.routes import (
+    deployments,
+    environments,
+    episodes,
+    gates,
+    operations,
+    requests,
+    runs,
+    suites,
+)
 from sluicegate_api.ui import add_pages
 from sluicegate_api.urls import AllowedUrls
 from sluicegate_api.waiting import Waiters
@@ -57,7 +66,7 @@ def create_app(backend: Backend, *, delivers_webhooks: bool = True) -> FastAPI:
     answer_errors_as_problems(app)
     guard(app, backend.settings)
     app.include_router(operations.probes)
-    for resource in (runs, episodes, gates, suites, deployments, environments, operations):
+    for resource in (runs, episodes, gates, requests, suites, deployments, environments, operations):
         app.include_router(resource.router, dependencies=[BEARER_SCHEME])
     add_pages(app)
     return app

@@ -28,6 +28,7 @@ COMMANDS = {
     "demo": _Command("Evaluate", "demo:demo", "Gate two scripted agents. Needs no key and no network."),
     "run": _Command("Evaluate", "run:run", "Play and score one agent."),
     "gate": _Command("Evaluate", "gate:gate", "Decide whether a candidate may replace a baseline."),
+    "redo": _Command("Evaluate", "redo:redo", "Start a run or gate afresh, with changes."),
     "runs": _Command("Manage", "runs:app", "List, show, retry, rescore, export and delete runs."),
     "episodes": _Command("Manage", "episodes:app", "Read a run's episodes."),
     "gates": _Command("Manage", "gates:app", "List, explain, retry, apply and report gates."),

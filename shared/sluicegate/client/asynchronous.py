@@ -1,5 +1,6 @@
 """Every operation, written once. Each has the name that it has in the OpenAPI document."""
 
+import json
 import os
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from sluicegate.client.connection import Connection, Model, segment
 from sluicegate.core.case import Case
 from sluicegate.core.gate.policy import Verdict
 from sluicegate.core.problems import invalid_input
+from sluicegate.core.values import JsonObject
 from sluicegate.files.options import ImportOptions
 from sluicegate.resources import (
     Applied,
@@ -85,6 +87,10 @@ class AsyncClient:
 
     async def get_run(self, run_id: str) -> Run:
         return await self._server.call(Run, "GET", f"/runs/{segment(run_id)}")
+
+    async def get_run_request(self, run_id: str) -> JsonObject:
+        """What `create_run` takes to make it again, or for a rescoring, what `rescore_run` takes."""
+        return dict(json.loads(await self._server.fetch("GET", f"/runs/{segment(run_id)}/request")))
 
     async def wait_for_run(
         self, run_id: str, *, timeout: float | None = None, on_progress: Callable[[Run], object] | None = None
@@ -161,6 +167,10 @@ class AsyncClient:
 
     async def get_gate(self, gate_id: str) -> Gate:
         return await self._server.call(Gate, "GET", f"/gates/{segment(gate_id)}")
+
+    async def get_gate_request(self, gate_id: str) -> JsonObject:
+        """What `create_gate` takes to make it again."""
+        return dict(json.loads(await self._server.fetch("GET", f"/gates/{segment(gate_id)}/request")))
 
     async def wait_for_gate(
         self,

@@ -13,9 +13,10 @@ from sluicegate.core.gate.policy import Policy
 from sluicegate.core.scoring.metrics import trajectory_caveat
 from sluicegate.core.values import JsonObject
 from sluicegate.resources import Change, EarlierGate, Gate, GateCase, GatePart, Page
-from sluicegate.store.database import Session
+from sluicegate.store.database import Session, among
+from sluicegate.store.deployments import shipping_of
 from sluicegate.store.judging import judged_cases
-from sluicegate.store.lifecycle import fetch, judging_run_ids
+from sluicegate.store.lifecycle import STOPPED_SECONDS, fetch, judging_run_ids
 from sluicegate.store.paging import bad_cursor, cut_page, newest_first, position_in
 from sluicegate.store.parts import parts_of
 from sluicegate.store.runs import strict_match_warnings
@@ -50,6 +51,7 @@ async def read_gate(session: Session, gate_id: str) -> Gate:
     [shown] = await _resources(session, [gate])
     environment = gate.spec.get("environment")
     shown.earlier_gates = await earlier_gates(session, gate.fingerprint, environment, before=gate.id)
+    shown.shipping = await shipping_of(session, gate)
     return shown
 
 
@@ -121,7 +123,12 @@ async def _resources(session: Session, gates: Sequence[GateRow]) -> list[Gate]:
     rows = [row for gate in gates for row in (gate, *parts[gate.id].values())]
     owners = [owner for row in rows for owner in (row.id, *run_ids_of(row), *judging_run_ids(row))]
     tallies = await read_tallies(session, owners)
-    return [_with_parts(gate, parts[gate.id], tallies) for gate in gates]
+    is_baseline = among(session, RunRow.id, {row.baseline_run_id for row in rows if row.baseline_run_id})
+    agents = dict((await session.exec(select(RunRow.id, col(RunRow.spec)["agent"]).where(is_baseline))).all())
+    shown = [_with_parts(gate, parts[gate.id], tallies) for gate in gates]
+    for gate, resource in zip(gates, shown, strict=True):
+        resource.baseline_agent = agents.get(next(iter(parts[gate.id].values()), gate).baseline_run_id or "")
+    return shown
 
 
 def _with_parts(gate: GateRow, parts: Mapping[str, GateRow], tallies: Mapping[str, Tally]) -> Gate:
@@ -149,6 +156,7 @@ def _resource(gate: GateRow, playing: Sequence[GateRow], tallies: Mapping[str, T
             episodes.add(tallies[run_id])
     copied = ("verdict", "policy", "baseline_name", "candidate_name", "baseline_run_id", "candidate_run_id")
     fields = submitted_fields(gate, episodes=episodes, spent=spent)
+    fields["stopped_seconds"] = round(tallies[gate.id][STOPPED_SECONDS], 3)  # Its own, not its parts' sum.
     if gate.verdict:
         strict = (one for run_id in run_ids_of(gate) for one in strict_match_warnings(tallies[run_id]))
         fields["warnings"] = [*gate.warnings, *dict.fromkeys(strict), *_caveats(decision["signals"])]

@@ -14,7 +14,7 @@ from sluicegate.resources import Page, Run
 from sluicegate.store.bulk import insert_rows
 from sluicegate.store.database import Database, Session
 from sluicegate.store.ids import episode_id
-from sluicegate.store.lifecycle import error_causes, fetch, restart_run
+from sluicegate.store.lifecycle import count_time_stopped, error_causes, fetch, restart_run
 from sluicegate.store.paging import CHUNK, cut_page, newest_first
 from sluicegate.store.tables import ACTIVE, CaseRow, EpisodeRow, RunRow
 from sluicegate.store.tallies import Tally, add_to_tally, read_tallies, read_tally
@@ -40,6 +40,7 @@ async def add_rounds(session: Session, run: RunRow, episode_count: int, lane_id:
         run.episode_count = episode_count
         await _add_episodes(session, run, await case_order_of(session, run.id), had)
         if run.status not in ACTIVE:
+            await count_time_stopped(session, run)
             restart_run(run, lane_id)
 
 

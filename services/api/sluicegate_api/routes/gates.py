@@ -27,6 +27,7 @@ from sluicegate_api.exports.junit import junit_report
 from sluicegate_api.exports.markdown import markdown_report
 from sluicegate_api.planning import retries, submitting
 from sluicegate_api.traces import with_trace_url
+from sluicegate_api.waits import with_waits
 
 router = api_router("gates")
 
@@ -79,7 +80,7 @@ async def get_gate(gate_id: GateId, backend: ReadyBackend, wait: Wait = 0) -> Ga
         async with backend.database.read() as session:
             return await gates.read_gate(session, gate_id)
 
-    return with_trace_url(backend.settings, await once_ended(read, wait))
+    return with_trace_url(backend.settings, await with_waits(backend, await once_ended(read, wait)))
 
 
 @router.get("/gates/{gate_id}/cases")

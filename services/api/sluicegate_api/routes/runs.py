@@ -20,6 +20,7 @@ from sluicegate_api.dependencies import (
 )
 from sluicegate_api.planning import retries, submitting
 from sluicegate_api.traces import with_trace_url
+from sluicegate_api.waits import with_waits
 
 router = api_router("runs")
 
@@ -52,9 +53,8 @@ async def list_runs(query: Annotated[SubmittedFilter, Query()], backend: ReadyBa
 @router.get("/runs/{run_id}")
 async def get_run(run_id: RunId, backend: ReadyBackend, wait: Wait = 0) -> Run:
     """A run's progress, scores and usage."""
-    return with_trace_url(
-        backend.settings, await once_ended(lambda: runs.read_run(backend.database, run_id), wait)
-    )
+    run = await once_ended(lambda: runs.read_run(backend.database, run_id), wait)
+    return with_trace_url(backend.settings, await with_waits(backend, run))
 
 
 @router.post("/runs/{run_id}/cancel")

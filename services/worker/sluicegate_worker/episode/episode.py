@@ -40,6 +40,9 @@ class Episode:
             span.exchanged(request.messages, reply.message)
         return reply
 
+    async def report_wait(self, cause: str, seconds: float) -> None:
+        await self._models.waits.report(self.run.row.id, self.run.row.lane_id, cause, seconds)
+
     async def wait(self, seconds: float) -> None:
         """The model layer waits for 0 seconds right before it sends, which is when the budget counts."""
         await self.slot.wait(seconds)

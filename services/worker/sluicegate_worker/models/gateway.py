@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import os
 import time
 from dataclasses import dataclass
 
@@ -16,11 +17,12 @@ from sluicegate.providers import Target, check_agent, scripted_name, stated_pric
 from sluicegate.settings import Settings
 from sluicegate.specs.agent import Agent
 from sluicegate.telemetry.metrics import MODEL_RETRIES
+from sluicegate.waits import WaitReporter
 from sluicegate_worker.models.completions import read_reply
 from sluicegate_worker.models.failures import CallFailed, Kind
 from sluicegate_worker.models.http import Http, encode
 from sluicegate_worker.models.limits import Limiter
-from sluicegate_worker.models.retries import Retries, RetryPolicy
+from sluicegate_worker.models.retries import Retries, RetryPolicy, wait_to_retry
 from sluicegate_worker.models.routes import Completion, DirectRoute, Route
 from sluicegate_worker.models.scripted import scripted_reply
 from sluicegate_worker.models.types import ChatRequest, Reply, Spend
@@ -48,6 +50,7 @@ class Models:
     ) -> None:
         self._config = config
         self._redis = redis
+        self.waits = WaitReporter(redis)
         self._lease_seconds = settings.lease_seconds
         self._policy = policy or RetryPolicy()
         self._http = Http(settings.call_timeout_seconds)
@@ -79,7 +82,7 @@ class Models:
             retries = retries or Retries(self._policy)
             delay = self._delay_or_raise(line, outcome, took, retries)
             MODEL_RETRIES.labels(outcome.kind.value).inc()
-            await waiter.wait(delay)
+            await wait_to_retry(waiter, delay, _described(line, outcome, None))
 
     async def close(self) -> None:
         await asyncio.gather(*(limiter.close() for limiter in self._limiters.values()))
@@ -122,7 +125,7 @@ class Models:
         final = failure.kind in (Kind.UNUSABLE, Kind.REJECTED)
         if not final and (delay := retries.delay_after(failure, took, server_worked=worked)) is not None:
             return delay
-        advice = failure.advice or (line.key_advice if failure.status == 401 else None)
+        advice = failure.advice or (line.key_advice if failure.status in (401, 403) else None)
         message = _described(line, failure, advice if final else f"gave up after {retries.failures} attempts")
         unusable = failure.kind is Kind.UNUSABLE or (failure.kind is Kind.UNREACHABLE and not worked)
         raise (Unusable if unusable else EpisodeError)(message)
@@ -167,9 +170,11 @@ class Models:
 def _key_advice(agent: Agent, target: Target) -> str:
     owner = "the endpoint's " if agent.endpoint else ""
     if target.api_key_env is not None:
-        return f"check the key in the variable that {owner}api_key_env names"
+        return f"the key in {target.api_key_env} was sent, as {owner}api_key_env says"
     if target.base_url is not None:
         return f"no key was sent; name its variable with {owner}api_key_env"
+    if os.environ.get(usual := f"{target.model.partition('/')[0].upper()}_API_KEY"):
+        return f"the key in {usual} was sent; check it, or name another with {owner}api_key_env"
     return f"check the provider's key on the worker, or name another with {owner}api_key_env"
 
 

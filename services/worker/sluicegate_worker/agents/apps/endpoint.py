@@ -13,6 +13,7 @@ from sluicegate.core.episode.body_templates import render_body
 from sluicegate.core.episode.templates import field_value
 from sluicegate.core.errors import EpisodeError, Unusable
 from sluicegate.core.text.json_text import MISSING
+from sluicegate.core.values import clean_text
 from sluicegate.specs.app import HEADER_VARIABLE, UrlApp
 from sluicegate_worker.agents.apps.answers import as_data, is_completion
 from sluicegate_worker.agents.apps.clock import AppClock
@@ -20,7 +21,7 @@ from sluicegate_worker.agents.apps.players import AppFailed, Player, Question
 from sluicegate_worker.models.failures import CallFailed, Kind, failure_of
 from sluicegate_worker.models.http import Http, Response, encode
 from sluicegate_worker.models.redaction import Redactor
-from sluicegate_worker.models.retries import Retries, RetryPolicy
+from sluicegate_worker.models.retries import Retries, RetryPolicy, wait_to_retry
 from sluicegate_worker.runtime.slots import Waiter
 
 _RETRIED = {429: Kind.THROTTLED} | dict.fromkeys((502, 503, 504), Kind.SERVER_ERROR)
@@ -52,7 +53,7 @@ class Endpoint(Player):
                 failure = raised
             pause = clock.pause()
             delay = self._delay_or_raise(failure, retries, clock.seconds)
-            await waiter.wait(delay)
+            await wait_to_retry(waiter, delay, f"the app at {self._app.url}: {self._safe_detail(failure)}")
             pause.end()
 
     def _value(self, name: str, question: Question) -> Any:
@@ -81,8 +82,11 @@ class Endpoint(Player):
             raise AppFailed("its reply isn't a chat completion; say where the answer is with `answer`", text)
         return data
 
+    def _safe_detail(self, failure: CallFailed) -> str:
+        return " ".join(clean_text(self._redactor.error(failure.detail)).split())[:400]
+
     def _delay_or_raise(self, failure: CallFailed, retries: Retries, took: float) -> float:
-        detail = " ".join(self._redactor.error(failure.detail).split())[:400]
+        detail = self._safe_detail(failure)
         if failure.kind is Kind.REJECTED:
             raise AppFailed(detail)
         message = f"the app at {self._app.url}: {detail}"
