@@ -151,7 +151,7 @@ def _gather(
 def _wide_scores(rows: list[Record], columns: list[str], id_column: str) -> list[dict[str, float]]:
     nested = [column for column in columns if split_prefix(column)[0] == "scores"]
     if _is_export(columns):
-        chosen = nested or columns[len(EXPORT_COLUMNS) :]
+        chosen = nested or [column for column in columns[len(EXPORT_COLUMNS) :] if plain(column) != "tags"]
     else:
         chosen = nested or _score_columns(rows, _candidates(columns, id_column))
     names = {column: split_prefix(column)[1] if nested else column for column in chosen}
