@@ -34,6 +34,7 @@ from sluicegate.resources import (
     Status,
     Suite,
 )
+from sluicegate.resources.tags import GateTag, RunTag
 from sluicegate.specs.agent import Agent
 from sluicegate.specs.requests import GateSpec, RescoreSpec, RunSpec, SpendingLimits, SuiteSpec
 
@@ -43,6 +44,7 @@ Fields: TypeAlias = Mapping[str, Any]
 class EpisodeFilters(TypedDict, total=False):
     status: EpisodeStatus | None
     case_id: str | None
+    tag: str | None
     stop_reason: str | None
     score: str | None
     min_score: float | None
@@ -105,6 +107,10 @@ class AsyncClient:
         query = {"status": status, "model": model, "label": _as_pairs(labels)}
         return self._server.items(Page[Run], "/runs", query)
 
+    def list_run_tags(self, run_id: str, *, score: str = "task") -> AsyncGenerator[RunTag, None]:
+        """One score for every tag of an ended run, worst first."""
+        return self._server.items(Page[RunTag], f"/runs/{segment(run_id)}/tags", {"score": score})
+
     async def cancel_run(self, run_id: str) -> Run:
         """Stop a run, and a gate that drives it. What was played is kept."""
         return await self._server.call(Run, "POST", f"/runs/{segment(run_id)}/cancel")
@@ -126,13 +132,14 @@ class AsyncClient:
         format: Literal["chat", "csv"] = "chat",
         *,
         usage: bool = False,
+        tags: bool = False,
         **filters: Unpack[EpisodeFilters],
     ) -> AsyncGenerator[bytes, None]:
         """Episodes as JSON Lines in chat format, or their scores as CSV, in chunks of UTF-8.
 
-        `usage` adds the agent's own cost, tokens and latency to the CSV.
+        `usage` adds the agent's own cost, tokens and latency to the CSV, and `tags` each case's tags.
         """
-        query = {"format": format, **filters} | ({"usage": "true"} if usage else {})
+        query = {"format": format, "usage": usage or None, "tags": tags or None, **filters}
         return self._server.stream(f"/runs/{segment(run_id)}/export", query)
 
     async def delete_run(self, run_id: str) -> None:
@@ -195,11 +202,20 @@ class AsyncClient:
         return self._server.items(Page[Gate], "/gates", query)
 
     def list_gate_cases(
-        self, gate_id: str, *, change: Change | None = None, case_id: str | None = None
+        self,
+        gate_id: str,
+        *,
+        change: Change | None = None,
+        case_id: str | None = None,
+        tag: str | None = None,
     ) -> AsyncGenerator[GateCase, None]:
         """The cases that the gate read, from the largest drop to the largest gain."""
-        query = {"change": change, "case_id": case_id}
+        query = {"change": change, "case_id": case_id, "tag": tag}
         return self._server.items(Page[GateCase], f"/gates/{segment(gate_id)}/cases", query)
+
+    def list_gate_tags(self, gate_id: str) -> AsyncGenerator[GateTag, None]:
+        """How the cases that the gate read changed, tag by tag, from the largest mean drop."""
+        return self._server.items(Page[GateTag], f"/gates/{segment(gate_id)}/tags")
 
     async def get_gate_report(self, gate_id: str, format: Literal["markdown", "junit"] = "markdown") -> str:
         path = f"/gates/{segment(gate_id)}/report"

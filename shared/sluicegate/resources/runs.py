@@ -24,7 +24,7 @@ class Run(Submitted):
     score_caveat: str | None = None
     """Set when a high `trajectory` stands beside a failed `task`."""
     by_tag: dict[str, dict[str, ScoreSummary]]
-    """The scores by tag, for the 50 tags with the most cases."""
+    """The scores by tag, for the 50 with the most cases and the 10 with the worst `task`. `/tags` has all."""
     stop_reasons: dict[str, int]
     """How many episodes stopped for each reason."""
     errors: dict[str, int]
@@ -46,6 +46,8 @@ class EpisodeSummary(Resource):
     """The run that it belongs to."""
     case_id: str
     """The case that it plays."""
+    tags: list[str] = Field(default_factory=list)
+    """The case's tags."""
     repeat: int
     """Which try at the case it is, counted from 0."""
     status: EpisodeStatus

@@ -10,6 +10,7 @@ from sluicegate.core.case import Case
 from sluicegate.core.episode.trajectory import Step, StopReason
 from sluicegate.core.errors import InvalidInput, NotFound, unknown_name
 from sluicegate.core.scoring.metrics import TRAJECTORY, trajectory_caveat
+from sluicegate.core.scoring.summary import NOISE
 from sluicegate.core.values import JsonObject
 from sluicegate.resources import (
     Episode,
@@ -21,11 +22,12 @@ from sluicegate.resources import (
     UnreadableCall,
 )
 from sluicegate.store.database import Database, Session, among
+from sluicegate.store.episode_tags import tag_digest
 from sluicegate.store.explaining import explain
 from sluicegate.store.lifecycle import fetch
 from sluicegate.store.paging import cut_page, position_in
 from sluicegate.store.runs import score_order
-from sluicegate.store.tables import CaseRow, EpisodeRow, RunRow
+from sluicegate.store.tables import CaseRow, EpisodeRow, EpisodeTagRow, RunRow
 from sluicegate.store.totals import usage_from
 from sluicegate.store.turns import Play, Turn, plays_of, read_turns, usage_of
 
@@ -37,6 +39,8 @@ class EpisodeFilter(BaseModel, use_attribute_docstrings=True, allow_inf_nan=Fals
     """Only episodes with this status."""
     case_id: str | None = None
     """Only the tries at this case."""
+    tag: str | None = Field(default=None, min_length=1)
+    """Only the tries at cases with this tag, in any letter case."""
     stop_reason: StopReason | None = None
     """Only episodes whose play ended for this reason."""
     score: str = Field(default="task", pattern=r'^[^"\\]+$')
@@ -57,7 +61,11 @@ async def list_episodes(
     session: Session, run_id: str, wanted: EpisodeFilter, *, cursor: str | None, limit: int
 ) -> Page[EpisodeSummary]:
     rows, next_cursor = await _page_of_rows(session, run_id, wanted, cursor, limit)
-    return Page(items=[EpisodeSummary(**_summary_fields(row)) for row in rows], next_cursor=next_cursor)
+    suite_id = select(RunRow.suite_id).where(RunRow.id == run_id).scalar_subquery()
+    played = CaseRow.suite_id == suite_id, among(session, CaseRow.id, {row.case_id for row in rows})
+    tags = dict((await session.exec(select(CaseRow.id, CaseRow.tags).where(*played))).all())
+    items = [EpisodeSummary(**_summary_fields(row), tags=tags.get(row.case_id, [])) for row in rows]
+    return Page(items=items, next_cursor=next_cursor)
 
 
 async def read_episode(session: Session, episode_id: str) -> Episode:
@@ -83,16 +91,21 @@ async def episodes_in_full(database: Database, run_id: str, wanted: EpisodeFilte
 async def _page_of_rows(
     session: Session, run_id: str, wanted: EpisodeFilter, cursor: str | None, limit: int
 ) -> tuple[list[EpisodeRow], str | None]:
-    query = select(EpisodeRow).where(EpisodeRow.run_id == run_id, EpisodeRow.position > position_in(cursor))
+    query, position = select(EpisodeRow).where(EpisodeRow.run_id == run_id), col(EpisodeRow.position)
+    if wanted.tag is not None:
+        tagged = EpisodeTagRow.run_id == run_id, EpisodeTagRow.tag_digest == tag_digest(wanted.tag)
+        query = query.join(EpisodeTagRow, col(EpisodeTagRow.position) == position).where(*tagged)
+        position = col(EpisodeTagRow.position)  # So that the tag's index leads.
+    query = query.where(position > position_in(cursor))
     for name in ("status", "case_id", "stop_reason"):
         if (value := getattr(wanted, name)) is not None:
             query = query.where(getattr(EpisodeRow, name) == str(value))
     score = col(EpisodeRow.scores)[wanted.score].as_float()
     if wanted.min_score is not None:
-        query = query.where(score >= wanted.min_score)
+        query = query.where(score >= wanted.min_score - abs(wanted.min_score) * NOISE)
     if wanted.max_score is not None:
-        query = query.where(score <= wanted.max_score)
-    found = (await session.exec(query.order_by(col(EpisodeRow.position)).limit(limit + 1))).all()
+        query = query.where(score <= wanted.max_score + abs(wanted.max_score) * NOISE)
+    found = (await session.exec(query.order_by(position).limit(limit + 1))).all()
     return cut_page(found, limit, lambda row: row.position)
 
 
@@ -113,7 +126,8 @@ async def _in_full(session: Session, rows: Sequence[EpisodeRow], *, explained: b
         given_up = [_transcript(play, run) for play in abandoned]
         caveat = trajectory_caveat(row.scores or {})
         reasons = ({TRAJECTORY: caveat} if caveat else {}) | (row.reasons or {})
-        episodes.append(Episode(**fields, case=cases[row.case_id], reasons=reasons, abandoned=given_up))
+        case = cases[row.case_id]
+        episodes.append(Episode(**fields, case=case, tags=case["tags"], reasons=reasons, abandoned=given_up))
         if explained:
             await explain(episodes[-1], run, current.steps)
     return episodes

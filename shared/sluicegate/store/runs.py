@@ -1,22 +1,21 @@
 """Storing and reading runs."""
 
-import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 
-from sqlalchemy import update
 from sqlmodel import col, select
 
 from sluicegate.core.scoring.metrics import trajectory_caveat
-from sluicegate.core.scoring.summary import summarize
 from sluicegate.core.values import JsonObject
 from sluicegate.resources import Page, Run
 from sluicegate.store.bulk import insert_rows
 from sluicegate.store.database import Database, Session
+from sluicegate.store.episode_tags import index_tags
 from sluicegate.store.ids import episode_id
 from sluicegate.store.lifecycle import count_time_stopped, error_causes, fetch, restart_run
-from sluicegate.store.paging import CHUNK, cut_page, newest_first
-from sluicegate.store.tables import ACTIVE, CaseRow, EpisodeRow, RunRow
+from sluicegate.store.paging import cut_page, newest_first
+from sluicegate.store.summaries import keep_summary
+from sluicegate.store.tables import ACTIVE, EpisodeRow, RunRow
 from sluicegate.store.tallies import Tally, add_to_tally, read_tallies, read_tally
 from sluicegate.store.totals import submitted_fields
 
@@ -45,12 +44,6 @@ async def add_rounds(session: Session, run: RunRow, episode_count: int, lane_id:
 
 
 async def _add_episodes(session: Session, run: RunRow, order: list[str], start: int) -> None:
-    """The repeats that it asked for come case by case, and any further ones round by round."""
-    asked = run.spec["repeats"]
-    places = chain(
-        ((case_id, repeat) for case_id in order for repeat in range(asked)),
-        ((case_id, repeat) for repeat in range(asked, run.episode_count) for case_id in order),
-    )
     fresh = {"run_id": run.id, "status": "pending", "attempt": 0, "crashes": 0}
     rows = (
         {
@@ -60,10 +53,21 @@ async def _add_episodes(session: Session, run: RunRow, order: list[str], start: 
             "repeat": repeat,
             **fresh,
         }
-        for position, (case_id, repeat) in islice(enumerate(places), start, run.episode_count)
+        for position, (case_id, repeat) in _places(run, order, start)
     )
     await insert_rows(session, EpisodeRow, rows)
+    await index_tags(session, run, ((position, place[0]) for position, place in _places(run, order, start)))
     await add_to_tally(session, run.id, {"pending": run.episode_count - start})
+
+
+def _places(run: RunRow, order: list[str], start: int) -> Iterator[tuple[int, tuple[str, int]]]:
+    """The repeats that it asked for come case by case, and any further ones round by round."""
+    asked = run.spec["repeats"]
+    places = chain(
+        ((case_id, repeat) for case_id in order for repeat in range(asked)),
+        ((case_id, repeat) for repeat in range(asked, run.episode_count) for case_id in order),
+    )
+    return islice(enumerate(places), start, run.episode_count)
 
 
 async def read_run(database: Database, run_id: str) -> Run:
@@ -72,13 +76,7 @@ async def read_run(database: Database, run_id: str) -> Run:
         tally = await read_tally(session, run_id)
         if run.status in ACTIVE:
             return _resource(run, tally, {"errors": await error_causes(session, run_id)})
-        if run.summary is not None:
-            return _resource(run, tally, run.summary)
-        summary = await _summarize(session, run)
-    async with database.write() as session:
-        unchanged = update(RunRow).where(col(RunRow.id) == run_id, col(RunRow.epoch) == run.epoch)
-        await session.exec(unchanged.values(summary=summary))
-    return _resource(run, tally, summary)
+    return _resource(run, tally, run.summary or await keep_summary(database, run))
 
 
 async def list_runs(
@@ -101,20 +99,6 @@ async def list_runs(
     return Page(
         items=[_resource(run, tallies[run.id], run.summary or {}) for run in runs], next_cursor=next_cursor
     )
-
-
-async def _summarize(session: Session, run: RunRow) -> JsonObject:
-    query = (
-        select(EpisodeRow.case_id, CaseRow.tags, EpisodeRow.scores)
-        .join(CaseRow, (col(CaseRow.suite_id) == run.suite_id) & (col(CaseRow.id) == EpisodeRow.case_id))
-        .where(EpisodeRow.run_id == run.id)
-    )
-    episodes: list[tuple[str, list[str], dict[str, float]]] = []
-    async for rows in (await session.stream(query)).partitions(CHUNK):
-        episodes += [(case_id, tags, scores or {}) for case_id, tags, scores in rows]
-    errors = await error_causes(session, run.id)
-    summary = await asyncio.to_thread(summarize, episodes)
-    return {**summary.model_dump(mode="json"), "errors": errors}
 
 
 def _resource(run: RunRow, tally: Tally, summary: JsonObject) -> Run:

@@ -140,6 +140,27 @@ class EpisodeRow(SQLModel, table=True):
     finished_at: datetime | None = None
 
 
+class EpisodeTagRow(SQLModel, table=True):
+    """Finds a run's episodes by their cases' tags, in the order in which they are played."""
+
+    __tablename__ = "episode_tags"
+
+    run_id: str = Field(primary_key=True, foreign_key="runs.id", ondelete="CASCADE", sa_type=_KEY)
+    tag_digest: int = Field(primary_key=True, sa_type=BigInteger)
+    position: int = Field(primary_key=True)
+
+
+class TagScoreRow(SQLModel, table=True):
+    """A cache of a run's tags, worst first by a score. It holds only while the run's summary says so."""
+
+    __tablename__ = "tag_scores"
+
+    run_id: str = Field(primary_key=True, foreign_key="runs.id", ondelete="CASCADE", sa_type=_KEY)
+    score: str = Field(primary_key=True, sa_type=_KEY)
+    position: int = Field(primary_key=True)
+    figures: JsonObject = Field(sa_type=_DOCUMENT)
+
+
 class TurnRow(SQLModel, table=True):
     """An episode's append-only log. Each message is in one row."""
 

@@ -10,6 +10,7 @@ from sluicegate.backend import Backend
 from sluicegate.core.episode.environment import as_tool
 from sluicegate.core.scoring.usage import USAGE
 from sluicegate.core.values import JsonObject, Message
+from sluicegate.files.records.columns import as_tags
 from sluicegate.files.results.exported import EXPORT_COLUMNS, defuse
 from sluicegate.resources import Episode
 from sluicegate.store.database import Database
@@ -21,7 +22,9 @@ from sluicegate.store.tallies import read_tally
 from sluicegate.store.usage import read_agent_usage
 
 
-async def chat_lines(backend: Backend, run: RunRow, wanted: EpisodeFilter) -> AsyncIterator[bytes]:
+async def chat_lines(
+    backend: Backend, run: RunRow, wanted: EpisodeFilter, *, with_tags: bool
+) -> AsyncIterator[bytes]:
     """A line for each episode that was played to its end, and in which the agent said something."""
     environment = backend.registry.environments.get(run.environment)
     uses_tools = run.spec["agent"].get("actions") != "json"
@@ -29,7 +32,8 @@ async def chat_lines(backend: Backend, run: RunRow, wanted: EpisodeFilter) -> As
     async for episode in episodes_in_full(backend.database, run.id, wanted):
         replies = [turn.message for turn in episode.turns if turn.message and _says_something(turn.message)]
         if replies and episode.stop_reason is not None:
-            yield orjson.dumps(_chat(episode, replies, declared), option=orjson.OPT_APPEND_NEWLINE)
+            chat = _chat(episode, replies, declared) | ({"tags": episode.tags} if with_tags else {})
+            yield orjson.dumps(chat, option=orjson.OPT_APPEND_NEWLINE)
 
 
 def _says_something(message: Message) -> bool:
@@ -55,14 +59,14 @@ def _chat(episode: Episode, replies: Sequence[Message], declared: list[JsonObjec
 
 
 async def score_rows(
-    database: Database, run: RunRow, wanted: EpisodeFilter, *, with_usage: bool
+    database: Database, run: RunRow, wanted: EpisodeFilter, *, with_usage: bool, with_tags: bool
 ) -> AsyncIterator[str]:
     """CSV, with a blank where an episode lacks a score."""
     async with database.read() as session:
         counted = (await read_tally(session, run.id)).under("count:")
     names = sorted({*run.score_sources, *(name for name in counted if counted[name])}, key=score_order)
     names += [name for name in USAGE if with_usage and name not in names]
-    yield _csv([[*EXPORT_COLUMNS, *names]])
+    yield _csv([[*EXPORT_COLUMNS, *names, *(["tags"] if with_tags else [])]])
     cursor = None
     while True:
         async with database.read() as session:
@@ -74,10 +78,18 @@ async def score_rows(
                     episode.scores |= {n: figures[n] for n in figures.keys() - run.score_sources.keys()}
         yield _csv(
             [e.id, *(getattr(e, column) for column in EXPORT_COLUMNS[1:]), *map(e.scores.get, names)]
+            + ([_listed(e.tags)] if with_tags else [])
             for e in page.items
         )
         if (cursor := page.next_cursor) is None:
             return
+
+
+def _listed(tags: list[str]) -> str:
+    """With commas, unless that would read back as other tags."""
+    plain = ", ".join(tags)
+    reads_back = not plain.startswith("[") and as_tags(defuse(plain)) == tags
+    return plain if reads_back else orjson.dumps(tags).decode()
 
 
 def _csv(rows: Iterable[Sequence[object]]) -> str:

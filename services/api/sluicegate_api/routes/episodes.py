@@ -5,7 +5,8 @@ from fastapi.responses import StreamingResponse
 
 from sluicegate.core.values import Spec
 from sluicegate.resources import Episode, EpisodeSummary, Page
-from sluicegate.store import episodes
+from sluicegate.resources.tags import RunTag
+from sluicegate.store import episodes, summaries
 from sluicegate.store.episodes import EpisodeFilter
 from sluicegate.store.lifecycle import fetch
 from sluicegate.store.tables import RunRow
@@ -26,6 +27,13 @@ class ExportQuery(Spec, EpisodeFilter):
     """`chat` for JSON Lines of chats, or `csv` for scores."""
     usage: bool = False
     """For `csv`: add the agent's own `usage.cost`, `usage.tokens` and `usage.latency`."""
+    tags: bool = False
+    """Add each case's `tags`."""
+
+
+class TagQuery(Paging):
+    score: str = "task"
+    """The score to rank them by."""
 
 
 @router.get("/runs/{run_id}/episodes")
@@ -38,6 +46,14 @@ async def list_episodes(
         page = await episodes.list_episodes(session, run_id, query, cursor=query.cursor, limit=query.limit)
     page.items = [with_trace_url(backend.settings, episode) for episode in page.items]
     return page
+
+
+@router.get("/runs/{run_id}/tags")
+async def list_run_tags(
+    run_id: RunId, query: Annotated[TagQuery, Query()], backend: ReadyBackend
+) -> Page[RunTag]:
+    """One score for every tag, worst first. There are none until the run has ended."""
+    return await summaries.list_run_tags(backend.database, run_id, **query.model_dump())
 
 
 @router.get(
@@ -54,9 +70,9 @@ async def export_run(
     query.check(run)
     as_csv = query.format == "csv"
     return StreamingResponse(
-        score_rows(backend.database, run, query, with_usage=query.usage)
+        score_rows(backend.database, run, query, with_usage=query.usage, with_tags=query.tags)
         if as_csv
-        else chat_lines(backend, run, query),
+        else chat_lines(backend, run, query, with_tags=query.tags),
         media_type=CSV if as_csv else JSON_LINES,
         headers={"Content-Disposition": f'attachment; filename="{run.id}.{"csv" if as_csv else "jsonl"}"'},
     )

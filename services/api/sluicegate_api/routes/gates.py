@@ -1,12 +1,15 @@
 from typing import Annotated, Literal
 
 from fastapi import Body, Query, Response
+from pydantic import Field
 
 from sluicegate.backend import Backend
 from sluicegate.core.gate.policy import Verdict
 from sluicegate.resources import Change, Estimate, Gate, GateCase, Page
+from sluicegate.resources.tags import GateTag
 from sluicegate.specs.requests import GateRetrySpec, GateSpec
 from sluicegate.store import gates, retention
+from sluicegate.store.gate_tags import break_down
 from sluicegate.store.lifecycle import fetch
 from sluicegate.store.parts import end_whole, refuse_part
 from sluicegate.store.tables import ACTIVE, GateRow
@@ -47,6 +50,8 @@ class GateCaseFilter(Paging):
     """Only cases that changed in this way."""
     case_id: str | None = None
     """Only the case with this id."""
+    tag: str | None = Field(default=None, min_length=1)
+    """Only cases with this tag, in any letter case."""
 
 
 @router.post("/gates", status_code=202)
@@ -90,6 +95,15 @@ async def list_gate_cases(
     """The cases that the gate read, from the largest drop to the largest gain."""
     async with backend.database.read() as session:
         return await gates.list_gate_cases(session, gate_id, **query.model_dump())
+
+
+@router.get("/gates/{gate_id}/tags")
+async def list_gate_tags(
+    gate_id: GateId, query: Annotated[Paging, Query()], backend: ReadyBackend
+) -> Page[GateTag]:
+    """How the cases that the gate read changed, tag by tag, from the largest mean drop."""
+    async with backend.database.read() as session:
+        return (await break_down(session, gate_id)).page(query.cursor, query.limit)
 
 
 @router.get(

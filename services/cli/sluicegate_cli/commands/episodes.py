@@ -22,6 +22,7 @@ class EpisodeFlags:
         EpisodeStatus | None, flag(_WHICH, "STATUS", "pending, running, scored, errored or cancelled.")
     ] = None
     case_id: Annotated[str | None, flag(_WHICH, "ID", "Only of this case.")] = None
+    tag: Annotated[str | None, flag(_WHICH, "TAG", "Only of cases with this tag, in any letter case.")] = None
     stop_reason: Annotated[str | None, flag(_WHICH, "REASON", "Only those that stopped for this reason.")] = (
         None
     )

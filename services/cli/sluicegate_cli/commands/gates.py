@@ -5,7 +5,9 @@ from typer import Argument, Option, Typer
 
 from sluicegate.core.errors import Conflict
 from sluicegate.core.gate.policy import Verdict
+from sluicegate.core.text import wording
 from sluicegate.resources import Change, Gate, Status
+from sluicegate.resources.tags import GateTag
 from sluicegate_cli import flags
 from sluicegate_cli.after_verdict import AfterVerdict, ModelFile, apply_gate
 from sluicegate_cli.commands.gate import decide
@@ -22,6 +24,7 @@ from sluicegate_cli.views.gates import CASE_HEADER, GATE_HEADER, case_row, gate_
 app = Typer()
 
 GateId = Annotated[str, Argument(metavar="GATE", help="The gate's id.")]
+_TAG_HEADER = ("Tag", "Mean delta", "Cases", "Worse", "Better", "Errored")
 
 
 @app.command("list")
@@ -57,14 +60,25 @@ def show(gate_id: GateId, as_json: Json = False) -> None:
 def cases(
     gate_id: GateId,
     change: Annotated[Change | None, Option(help="Only those that changed in this way.")] = None,
+    tag: Annotated[str | None, Option(help="Only those with this tag, in any letter case.")] = None,
     limit: Limit = 50,
     as_json: Json = False,
 ) -> None:
     """List the cases that a gate read, from the largest drop to the largest gain."""
     with connect() as session:
-        row = partial(case_row, session.client.get_gate(gate_id))
-        found = session.client.list_gate_cases(gate_id, change=change)
-        words.show_list(found, "cases", CASE_HEADER, row, limit=limit, as_json=as_json)
+        gate = session.client.get_gate(gate_id)
+        found = session.client.list_gate_cases(gate_id, change=change, tag=tag)
+        words.show_list(found, "cases", CASE_HEADER, partial(case_row, gate), limit=limit, as_json=as_json)
+    _say_if_partial(gate)
+
+
+@app.command("tags")
+def list_tags(gate_id: GateId, limit: Limit = 50, as_json: Json = False) -> None:
+    """List how the cases that a gate read changed, tag by tag, worst first."""
+    with connect() as session:
+        gate, found = session.client.get_gate(gate_id), session.client.list_gate_tags(gate_id)
+        words.show_list(found, "tags", _TAG_HEADER, _tag_row, limit=limit, as_json=as_json)
+    _say_if_partial(gate)
 
 
 @app.command()
@@ -155,3 +169,16 @@ def delete(gate_ids: Annotated[list[str], Argument(metavar="GATE...")]) -> None:
 def _check(gate: Gate, after_verdict: AfterVerdict, model_file: ModelFile) -> None:
     has_agent = gate.candidate_agent is not None
     after_verdict.check(model_file, from_deployment=gate.deployment is not None, names_an_agent=has_agent)
+
+
+def _tag_row(tag: GateTag) -> list[str]:
+    counts = (tag.cases, *(tag.changes[change] for change in ("worse", "better", "errored")))
+    moved = wording.delta(tag.delta) if any(tag.changes.values()) else "not compared"
+    return [words.short(tag.tag, 40), moved, *map(wording.whole, counts)]
+
+
+def _say_if_partial(gate: Gate) -> None:
+    if gate.cases_used < gate.cases_total:
+        err.line(
+            f"This list is partial: the gate has read {gate.cases_used:,} of {gate.cases_total:,} cases."
+        )

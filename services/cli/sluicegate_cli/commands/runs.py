@@ -16,7 +16,14 @@ from sluicegate_cli.session import connect
 from sluicegate_cli.specs import Draft
 from sluicegate_cli.terminal import out
 from sluicegate_cli.views import words
-from sluicegate_cli.views.runs import RUN_HEADER, episode_counts, run_row, show_run
+from sluicegate_cli.views.runs import (
+    RUN_HEADER,
+    episode_counts,
+    run_row,
+    run_tag_header,
+    run_tag_row,
+    show_run,
+)
 
 app = Typer()
 
@@ -42,6 +49,19 @@ def show(run_id: RunId, as_json: Json = False) -> None:
         run = session.client.get_run(run_id)
         Warnings()(run.warnings)
         words.show_one(run, lambda run: show_run(session, run), as_json=as_json)
+
+
+@app.command("tags")
+def list_tags(
+    run_id: RunId,
+    score: Annotated[str, Option(metavar="NAME", help="The score to rank them by.")] = "task",
+    limit: Limit = 50,
+    as_json: Json = False,
+) -> None:
+    """List an ended run's tags, worst first."""
+    with connect() as session:
+        found = session.client.list_run_tags(run_id, score=score)
+        words.show_list(found, "tags", run_tag_header(score), run_tag_row, limit=limit, as_json=as_json)
 
 
 @app.command()
@@ -105,6 +125,7 @@ def export(
     usage: Annotated[
         bool, Option("--usage", help="Add the agent's cost, tokens and latency to a CSV.")
     ] = False,
+    tags: Annotated[bool, Option("--tags", help="Add each case's tags.")] = False,
     output: Output = None,
     wanted: EpisodeFlags,
 ) -> None:
@@ -112,7 +133,7 @@ def export(
     is_csv = output is not None and output.suffix.lower() == ".csv"
     with connect() as session:
         chunks = session.client.export_run(
-            run_id, format or ("csv" if is_csv else "chat"), usage=usage, **wanted.filters()
+            run_id, format or ("csv" if is_csv else "chat"), usage=usage, tags=tags, **wanted.filters()
         )
         save(chunks, output)
 

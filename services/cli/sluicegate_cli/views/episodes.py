@@ -13,7 +13,7 @@ _SHORT = 300
 
 
 def episode_header(score: str) -> list[str]:
-    return ["Episode", "Case", "Status", score.capitalize(), "Reward", "Stop reason or error"]
+    return ["Episode", "Case", "Status", score.capitalize(), "Reward", "Tags", "Stop reason or error"]
 
 
 def episode_row(episode: EpisodeSummary, score: str) -> list[Part]:
@@ -23,6 +23,7 @@ def episode_row(episode: EpisodeSummary, score: str) -> list[Part]:
         words.coloured(episode.status),
         wording.score(episode.scores.get(score)),
         wording.score(episode.total_reward),
+        words.short(", ".join(episode.tags), 40) or "-",
         (words.short(episode.error, 120), "red") if episode.error else episode.stop_reason or "-",
     ]
 
@@ -36,6 +37,7 @@ def show_episode(session: Session, episode: Episode, *, full: bool) -> None:
     target = episode.case.get("target")
     facts = {
         "Case": episode.case_id,
+        "Tags": words.short(", ".join(episode.tags), most) or None,
         "Target": None if target is None or episode.compared else words.short(target, most),
         "Run": episode.run_id,
         "From a log": None if episode.logged is None else logged_facts(episode.logged),

@@ -1,9 +1,11 @@
 from contextlib import suppress
+from itertools import islice
 
 from sluicegate.core.errors import NotFound
 from sluicegate.core.scoring.summary import ScoreSummary
 from sluicegate.core.text import wording
 from sluicegate.resources import Counts, Gate, Run, Submitted, Usage
+from sluicegate.resources.tags import RunTag
 from sluicegate_cli.session import Session, command
 from sluicegate_cli.terminal import Part, out
 from sluicegate_cli.views import words
@@ -46,12 +48,15 @@ def show_run(session: Session, run: Run) -> None:
     }
     out.facts(facts)
     _show_scores(run)
+    _show_tags(session, run)
     if run.errors.keys() - {run.error}:
         out.heading("Errors")
         for cause, number in run.errors.items():
             out.block(f"{wording.count(number, 'episode')}: {words.short(cause, 400)}")
     out.line()
     out.line(f"Its episodes: {command('episodes', 'list', run.id)}")
+    if run.by_tag:
+        out.line(f"Those with a tag: {command('episodes', 'list', run.id)} --tag TAG")
     if gate := _gate_driving(session, run):
         show_how_to_go_on(session, gate, "gates", can_retry=False)
     else:
@@ -106,16 +111,23 @@ def _show_scores(run: Run) -> None:
         k = max(task.pass_at_k)
         at_k, hat_k = wording.score(task.pass_at_k[k]), wording.score(task.pass_hat_k.get(k))
         out.line(f"task: pass@{k} {at_k}, pass^{k} {hat_k}")
-    tagged = {tag: scores["task"] for tag, scores in run.by_tag.items() if "task" in scores}
-    if tagged:
+
+
+def _show_tags(session: Session, run: Run) -> None:
+    has_tags = any("task" in scores for scores in run.by_tag.values())
+    if worst := list(islice(session.client.list_run_tags(run.id), _MOST_TAGS + 1)) if has_tags else []:
         out.line()
-        worst = sorted(tagged, key=lambda tag: tagged[tag].mean)[:_MOST_TAGS]
-        header = ("Task by tag", "Mean", "95% interval", "Episodes", "Unscored")
-        rows = (
-            [words.short(tag, 40), *_figures(tagged[tag]), words.errored(tagged[tag].missing)]
-            for tag in worst
-        )
-        out.table(header, rows)
+        out.table(run_tag_header("task"), map(run_tag_row, worst[:_MOST_TAGS]))
+        if worst[_MOST_TAGS:]:
+            out.line((f"These are the worst. All of them: {command('runs', 'tags', run.id)}", "dim"))
+
+
+def run_tag_header(score: str) -> list[str]:
+    return [f"{score.capitalize()} by tag", "Mean", "95% interval", "Episodes", "Unscored"]
+
+
+def run_tag_row(tag: RunTag) -> list[Part]:
+    return [words.short(tag.tag, 40), *_figures(tag), words.errored(tag.missing)]
 
 
 def _figures(summary: ScoreSummary) -> list[str]:

@@ -1,8 +1,8 @@
 """A run's scores in a few figures: means with intervals, pass rates over repeats, and histograms."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import chain
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
 from math import comb, fsum, sqrt
 from statistics import NormalDist
 
@@ -11,11 +11,19 @@ from pydantic import BaseModel, ConfigDict
 from sluicegate.core.case import tag_key
 
 _MOST_TAGS = 50
+_WORST_TAGS = 10
 _BINS = 10
 _Z_SQUARED = NormalDist().inv_cdf(0.975) ** 2
 _LARGEST = 1e100  # beyond this, sums of squares could overflow
 _UNBOUNDED = frozenset({"loops", "path_distance", "path_efficiency"})
 """Scores that have no upper limit, even in a run where none is above 1."""
+_LOWER_IS_BETTER = frozenset({"loops", "path_distance", "repeated_actions"})
+
+NOISE = 1e-9
+"""By this share of itself, a score may miss a bound and still be on it: 0.7 + 0.1 belongs with 0.8."""
+
+Episodes = Iterable[tuple[str, Collection[str], Mapping[str, float]]]
+"""The (case id, tags, scores) of every episode of a run, errored ones included."""
 
 
 class ScoreSummary(BaseModel):
@@ -42,41 +50,64 @@ class ScoreSummary(BaseModel):
 
 
 class Summary(BaseModel):
-    """Each score overall, and for each of the 50 tags with the most cases."""
+    """Each score overall, and for the 50 tags with the most cases and the 10 with the worst `task`."""
 
     scores: dict[str, ScoreSummary]
     by_tag: dict[str, dict[str, ScoreSummary]]
 
 
-def summarize(episodes: Iterable[tuple[str, Collection[str], Mapping[str, float]]]) -> Summary:
-    """Summarize the (case id, tags, scores) of every episode of a run, errored ones included."""
-    numbers: dict[str, int] = {}  # looking cases up by number is much quicker than by id
-    tries: Counter[int] = Counter()
-    spellings: dict[str, str] = {}
-    tagged: defaultdict[str, set[int]] = defaultdict(set)
-    columns: defaultdict[str, dict[int, tuple[float, ...]]] = defaultdict(dict)
-    for case_id, tags, scores in episodes:
-        case = numbers.setdefault(case_id, len(numbers))
-        tries[case] += 1
-        for tag in tags:
-            tagged[spellings.setdefault(tag_key(tag), tag)].add(case)
-        for name, value in scores.items():
-            if -_LARGEST < value < _LARGEST:
-                column = columns[name]
-                column[case] = (*column[case], value) if case in column else (value,)
+class RunScores:
+    """A run's scores, arranged by case."""
 
-    commonest = sorted(sorted(tagged, key=lambda tag: (-len(tagged[tag]), tag))[:_MOST_TAGS])
-    tag_tries = {tag: sum(map(tries.__getitem__, tagged[tag])) for tag in commonest}
-    all_tries = tries.total()
-    summary = Summary(scores={}, by_tag={tag: {} for tag in commonest})
-    for name, column in sorted(columns.items()):
-        cases = Counter(column.values())
-        bounded = name not in _UNBOUNDED and all(0 <= value <= 1 for value in chain.from_iterable(cases))
-        summary.scores[name] = _summarize_score(cases, all_tries, bounded)
-        for tag in commonest:
-            if cases := Counter(filter(None, map(column.get, tagged[tag]))):
-                summary.by_tag[tag][name] = _summarize_score(cases, tag_tries[tag], bounded)
-    return summary
+    def __init__(self, episodes: Episodes) -> None:
+        numbers: dict[str, int] = {}  # looking cases up by number is much quicker than by id
+        spellings: dict[str, str] = {}
+        self._tries: Counter[int] = Counter()
+        self._tagged: defaultdict[str, set[int]] = defaultdict(set)
+        self._columns: defaultdict[str, dict[int, tuple[float, ...]]] = defaultdict(dict)
+        for case_id, tags, scores in episodes:
+            case = numbers.setdefault(case_id, len(numbers))
+            self._tries[case] += 1
+            for tag in tags:
+                self._tagged[spellings.setdefault(tag_key(tag), tag)].add(case)
+            for name, value in scores.items():
+                if -_LARGEST < value < _LARGEST:
+                    column = self._columns[name]
+                    column[case] = (*column[case], value) if case in column else (value,)
+        self._bounded = {
+            name
+            for name, column in self._columns.items()
+            if name not in _UNBOUNDED and all(0 <= v <= 1 for v in chain.from_iterable(set(column.values())))
+        }
+
+    def summary(self) -> Summary:
+        commonest = sorted(self._tagged, key=lambda tag: (-len(self._tagged[tag]), tag))[:_MOST_TAGS]
+        kept = sorted({*commonest, *islice(self.ranked("task"), _WORST_TAGS)})
+        summary, all_tries = Summary(scores={}, by_tag={tag: {} for tag in kept}), self._tries.total()
+        for name, column in sorted(self._columns.items()):
+            summary.scores[name] = _summarize_score(
+                Counter(column.values()), all_tries, name in self._bounded
+            )
+            for tag, figures in self._by_tag(name, kept):
+                summary.by_tag[tag][name] = figures
+        return summary
+
+    def ranked(self, name: str) -> dict[str, ScoreSummary]:
+        """Every tag that has the score, the worst mean first, and of equal ones the largest."""
+        sign = -1 if name in _LOWER_IS_BETTER else 1
+        found = self._by_tag(name, self._tagged)
+        return dict(sorted(found, key=lambda each: (sign * each[1].mean, -each[1].count, each[0])))
+
+    def _by_tag(self, name: str, tags: Iterable[str]) -> Iterator[tuple[str, ScoreSummary]]:
+        column = self._columns.get(name, {})
+        for tag in tags:
+            if cases := Counter(filter(None, map(column.get, self._tagged[tag]))):
+                tries = sum(map(self._tries.__getitem__, self._tagged[tag]))
+                yield tag, _summarize_score(cases, tries, name in self._bounded)
+
+
+def summarize(episodes: Episodes) -> Summary:
+    return RunScores(episodes).summary()
 
 
 def _summarize_score(cases: Mapping[tuple[float, ...], int], episodes: int, bounded: bool) -> ScoreSummary:
@@ -123,7 +154,7 @@ def _histogram(cases: Mapping[tuple[float, ...], int]) -> list[int]:
     bins = [0] * _BINS
     for repeats, alike in cases.items():
         for value in repeats:
-            bins[min(int(value * _BINS + 1e-9), _BINS - 1)] += alike  # 0.7 + 0.1 belongs with 0.8
+            bins[min(int(value * _BINS * (1 + NOISE)), _BINS - 1)] += alike
     return bins
 
 
