@@ -1,4 +1,4 @@
-"""What a release stored reads the same on PostgreSQL after the migrations. tests/releases covers SQLite."""
+"""What a release stored reads the same on PostgreSQL after the migrations. tests/releases reads SQLite."""
 
 import gzip
 import json
@@ -12,7 +12,7 @@ from alembic.config import Config
 from sluicegate.store.database import Database
 from tests.releases.record import RELEASES
 from tests.releases.test_releases import as_in
-from tests.support.cluster import Cluster
+from tests.support.cluster import Api, Cluster, Process
 
 
 def load(connection, file):
@@ -35,6 +35,21 @@ def load(connection, file):
     source.dispose()
 
 
+def check_tags(api):
+    """Each tag of each stored run is ranked, and leads to its episodes."""
+    checked = 0
+    for run in api.items("/runs"):
+        path = f"/runs/{run['id']}"
+        episodes, by_tag = list(api.items(f"{path}/episodes")), api.read(path)["by_tag"]
+        for tag in {tag for episode in episodes for tag in episode["tags"]}:
+            found = list(api.items(f"{path}/episodes", tag=tag.upper()))
+            assert found == [episode for episode in episodes if tag in episode["tags"]]
+            checked += 1
+        means = {tag: scores["task"]["mean"] for tag, scores in by_tag.items() if "task" in scores}
+        assert {each["tag"]: each["mean"] for each in api.items(f"{path}/tags")} == means
+    assert checked
+
+
 @pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda folder: folder.name)
 async def test_a_releases_data_reads_the_same(release, database_url, redis_url, tmp_path):
     file, database = tmp_path / "old.db", Database(database_url)
@@ -46,3 +61,11 @@ async def test_a_releases_data_reads_the_same(release, database_url, redis_url, 
         api = cluster.start_api()
         for path, reply in json.loads(gzip.decompress((release / "replies.json.gz").read_bytes())).items():
             assert as_in(reply, api.read(path)) == reply, path
+        check_tags(api)
+
+
+@pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda folder: folder.name)
+def test_a_releases_tags_are_found_on_sqlite(release, tmp_path):
+    (tmp_path / "sluicegate.db").write_bytes(gzip.decompress((release / "sluicegate.db.gz").read_bytes()))
+    with Process("serve", env={"SLUICEGATE_DATA_DIR": str(tmp_path)}) as server, Api(server.url) as api:
+        check_tags(api)

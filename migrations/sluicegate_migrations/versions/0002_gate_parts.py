@@ -18,7 +18,7 @@ def upgrade() -> None:
     # No foreign key: to add one, SQLite would drop the table, and every gate's cases with it.
     op.add_column("gates", sa.Column("parent_id", KEY))
     op.create_index("ix_gates_parent_id", "gates", ["parent_id"])
-    op.add_column("runs", sa.Column("judging", sa.Text()))
+    op.add_column("runs", sa.Column("judging", sa.String()))
     op.add_column("gate_cases", sa.Column("texts", sa.JSON()))
     op.create_table(
         "tag_scores",

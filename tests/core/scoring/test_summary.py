@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sluicegate.core.scoring.summary import Summary, summarize
+from sluicegate.core.scoring.summary import RunScores, Summary, summarize
 
 
 def summary_of(cases, name="task"):
@@ -77,6 +77,13 @@ def test_only_the_commonest_tags_are_kept():
     by_tag = summarize((str(n), [f"own-{n}", "shared"], {"task": 1}) for n in range(200)).by_tag
     assert len(by_tag) == 50
     assert by_tag["shared"]["task"].count == 200
+
+
+def test_the_worst_tags_are_kept_too_and_all_are_ranked():
+    scores = RunScores((str(n), [f"own-{n:03}"], {"task": int(n != 150), "loops": n}) for n in range(200))
+    assert scores.summary().by_tag["own-150"]["task"].mean == 0
+    assert list(scores.ranked("task"))[:2] == ["own-150", "own-000"]
+    assert list(scores.ranked("loops")) == [f"own-{n:03}" for n in reversed(range(200))]
 
 
 def test_an_empty_run():

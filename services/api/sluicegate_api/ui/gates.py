@@ -1,6 +1,6 @@
 """A gate's page, and the page of one of its cases."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
 from typing import Literal, TypeVar
 
 from fastapi import Request, Response
@@ -9,8 +9,9 @@ from pydantic import BaseModel, Field
 from sluicegate.backend import Backend
 from sluicegate.core.errors import NotFound
 from sluicegate.envs.catalog import has_one_reply
-from sluicegate.resources import Change, Episode, Gate, GateCase
+from sluicegate.resources import Change, Episode, GateCase
 from sluicegate.store.clock import time_at
+from sluicegate.store.gate_tags import break_down
 from sluicegate.store.runs import score_order
 from sluicegate_api.dependencies import Paging, ReadyBackend
 from sluicegate_api.routes.episodes import get_episode
@@ -18,17 +19,20 @@ from sluicegate_api.routes.gates import GateCaseFilter, get_gate, list_gate_case
 from sluicegate_api.routes.runs import get_run
 from sluicegate_api.ui.rendering import ROWS, page_router, query_of, render
 from sluicegate_api.ui.steps import differences, shown_steps, side_by_side
+from sluicegate_api.ui.tags import TagsQuery
 
 router = page_router()
 
 Found = TypeVar("Found")
 
 _CASES = 25
+_GATED_BEFORE = "This pair was gated before"
 
 
 class _CasesQuery(Paging):
     change: Change | Literal["all"] | None = None
     case_id: str | None = None
+    tag: str | None = None
 
 
 class _PairQuery(BaseModel):
@@ -44,10 +48,17 @@ async def gate_page(gate_id: str, request: Request, backend: ReadyBackend) -> Re
     if gate.parts:
         parts = {part.name: await get_gate(part.gate_id, backend) for part in gate.parts}
         return render(request, "gate_parts", gate=gate, parts=parts, now=await time_at(backend.database))
-    shown = "all" if query.case_id else query.change or _most_telling(gate)
+    async with backend.database.read() as session:
+        breakdown = await break_down(session, gate_id)
+    counted, paging = breakdown.of(query.tag) if query.tag else breakdown.whole, query_of(request, TagsQuery)
+    shown = "all" if query.case_id else query.change or _most_telling(counted.changes)
     wanted = GateCaseFilter(
-        change=None if shown == "all" else shown, case_id=query.case_id, cursor=query.cursor, limit=_CASES
+        change=None if shown == "all" else shown,
+        limit=_CASES,
+        **query.model_dump(exclude={"change", "limit"}),
     )
+    if gate.earlier_gates:  # The page has a notice of its own, with links.
+        gate.warnings = [warning for warning in gate.warnings if not warning.startswith(_GATED_BEFORE)]
     old, new = runs = [
         await _unless_deleted(get_run(run_id, backend)) if run_id else None
         for run_id in (gate.baseline_run_id, gate.candidate_run_id)
@@ -64,6 +75,9 @@ async def gate_page(gate_id: str, request: Request, backend: ReadyBackend) -> Re
         now=await time_at(backend.database),
         shown=shown,
         page=page,
+        counted=counted,
+        tags=breakdown.page(paging.tags_after, paging.limit),
+        tag_count=len(breakdown.tags),
         answers={case.case_id: await _episodes_of(case, backend) for case in page.items if has_answers},
     )
 
@@ -102,10 +116,10 @@ async def _episodes_of(case: GateCase, backend: Backend) -> list[Episode | None]
     ]
 
 
-def _most_telling(gate: Gate) -> Change | Literal["all"]:
-    if gate.changes.get("worse"):
+def _most_telling(changes: Mapping[str, int]) -> Change | Literal["all"]:
+    if changes["worse"]:
         return "worse"
-    return "errored" if gate.changes.get("errored") else "all"
+    return "errored" if changes["errored"] else "all"
 
 
 async def _unless_deleted(reading: Awaitable[Found]) -> Found | None:

@@ -10,10 +10,11 @@ from sluicegate.core.errors import NotFound
 from sluicegate.resources import Transcript
 from sluicegate.store.clock import time_at
 from sluicegate_api.dependencies import ReadyBackend
-from sluicegate_api.routes.episodes import EpisodeQuery, get_episode, list_episodes
+from sluicegate_api.routes.episodes import EpisodeQuery, TagQuery, get_episode, list_episodes, list_run_tags
 from sluicegate_api.routes.runs import get_run
 from sluicegate_api.ui.rendering import ROWS, page_router, query_of, render
 from sluicegate_api.ui.steps import shown_steps
+from sluicegate_api.ui.tags import TagsQuery
 
 router = page_router()
 
@@ -30,8 +31,22 @@ async def run_page(run_id: str, request: Request, backend: ReadyBackend) -> Resp
     chosen = request.query_params.get("score") or next(iter(run.scores), "task")
     query = query_of(request, EpisodeQuery, limit=ROWS, score=chosen)
     page = await list_episodes(run_id, query, backend)
-    now = await time_at(backend.database)
-    return render(request, "run", run=run, chosen=chosen, page=page, stop_reasons=list(StopReason), now=now)
+    paging, tags = query_of(request, TagsQuery), None
+    if run.by_tag and chosen in run.scores:
+        wanted = TagQuery(score=chosen, cursor=paging.tags_after, limit=paging.limit)
+        tags = await list_run_tags(run_id, wanted, backend)
+    filters = query.model_dump(exclude={"cursor", "limit", "score"}, exclude_none=True)
+    return render(
+        request,
+        "run",
+        run=run,
+        chosen=chosen,
+        page=page,
+        tags=tags,
+        filters=filters | {"score": chosen} if filters else {},
+        stop_reasons=list(StopReason),
+        now=await time_at(backend.database),
+    )
 
 
 @router.get("/ui/episodes/{episode_id}")
