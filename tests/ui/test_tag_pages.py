@@ -25,11 +25,12 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
-def api(tmp_path_factory):
+def api(tmp_path_factory, models):
     folder = tmp_path_factory.mktemp("tags")
     env = {"SLUICEGATE_DATA_DIR": str(folder), "SLUICEGATE_DRAIN_SECONDS": "0"}
+    env |= {"SLUICEGATE_API_KEYS": f"ci:write:{SECRET}", "SLUICEGATE_ALLOWED_URLS": models.url}
     with (
-        Process("serve", env=env | {"SLUICEGATE_API_KEYS": f"ci:write:{SECRET}"}) as server,
+        Process("serve", env=env) as server,
         Api(server.url, headers={"Authorization": f"Bearer {SECRET}"}) as api,
     ):
         api.file = folder / "sluicegate.db"
@@ -179,4 +180,4 @@ def test_a_throttled_sign_in_is_told_to_wait(api):
     for n in range(MOST_WRONG_KEYS + 1):
         reply = api.post("/ui/sign-in", data={"key": f"wrong-{n}"})
     assert (reply.status_code, "API key" in reply.text) == (429, True)
-    assert f"Try again in {reply.headers['Retry-After']} s" in reply.text
+    assert f"try again in {reply.headers['Retry-After']} s" in reply.text
