@@ -93,12 +93,12 @@ def test_a_gates_tags_are_ranked_and_lead_to_their_cases(api):
         assert [case.case_id for case in client.list_gate_cases(gate["id"], tag="SUMS")] == ["q3", "q2"]
     assert [(each.tag, each.delta) for each in (hard, geo, sums)] == [
         ("hard", -1),
-        ("GEO", -0.5),
+        ("geo", -0.5),
         ("sums", 1),
     ]
     assert (sums.cases, sums.changes) == (2, {"worse": 0, "better": 1, "same": 0, "errored": 1})
     path = f"/gates/{gate['id']}"
-    assert [each["tag"] for each in api.items(f"{path}/tags", limit=2)] == ["hard", "GEO", "sums"]
+    assert [each["tag"] for each in api.items(f"{path}/tags", limit=2)] == ["hard", "geo", "sums"]
     assert ids(api.items(f"{path}/cases", tag="gEo", limit=1)) == ["q1", "q0", "q4"]
     assert ids(api.items(f"{path}/cases", tag="geo", change="same")) == ["q4"]
 

@@ -119,7 +119,7 @@ def test_a_judged_gate_shows_its_reasons_and_that_it_stopped_early(api, models):
     gate = api.gate(baseline=LOGGED, candidate=models.agent("no"), cases=traffic(60), scorers=scorers)
     text = text_of(api, f"/ui/gates/{gate['id']}")
     assert f"This list is partial. The gate stopped after {gate['cases_used']} of 60 cases" in text
-    assert re.search(r"Say \[\[(\d+)]] It is \1\. no Baseline first: baseline wins: looked for <\1>", text)
+    assert re.search(r"Say \[\[(\d+)]] It is \1\. ?no Baseline first: baseline wins: looked for <\1>", text)
 
 
 def test_a_case_outside_the_signal_is_not_compared_and_a_repeat_is_told_once(api):

@@ -56,7 +56,7 @@ async def break_down(session: Session, gate_id: str) -> Breakdown:
     async for groups in (await session.stream(query)).partitions(CHUNK):
         for listed, change, cases, delta in groups:
             tags = {tag_key(tag): tag for tag in orjson.loads(listed)}
-            spellings |= {key: min(tag, spellings.get(key, tag)) for key, tag in tags.items()}
+            spellings |= {key: max(tag, spellings.get(key, tag)) for key, tag in tags.items()}
             is_compared = any(signal.covers(tags) for signal in deciding)
             for sums in (whole, *(by_key[key] for key in tags)):
                 sums.changes[change if is_compared else None] += cases
