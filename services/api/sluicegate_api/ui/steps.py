@@ -7,11 +7,13 @@ from difflib import SequenceMatcher
 from itertools import groupby, zip_longest
 from typing import Any, Literal
 
-from sluicegate.core.episode.environment import ANSWER
+from sluicegate.core.episode.environment import ANSWER, REPLY
 from sluicegate.core.gate import first_difference
 from sluicegate.core.text.json_text import same_json
 from sluicegate.core.values import JsonObject
-from sluicegate.resources import EpisodeStep, ModelCall, Transcript
+from sluicegate.resources import EpisodeStep, ModelCall, Transcript, UnreadableCall
+from sluicegate_api.ui.app_parts import AppPart, app_parts, model_calls_by_turn
+from sluicegate_api.ui.scenes import Scene
 
 _ENVELOPE = ("reward", "done", "metadata")
 """Keys of an OpenEnv observation that are about the step and not the world."""
@@ -70,6 +72,8 @@ class ShownStep:
     """Only on the first of a reply's steps."""
     step: EpisodeStep | None
     seen_before: Any
+    scene: Scene
+    app: AppPart | None = None
 
     @property
     def name(self) -> str:
@@ -82,14 +86,25 @@ class ShownStep:
 
     @property
     def is_answer(self) -> bool:
-        return self.name == ANSWER and list(self.arguments) == ["text"]
+        """Words, be they the one answer or a reply in a conversation."""
+        return self.name in (ANSWER, REPLY) and list(self.arguments) == ["text"]
+
+    @property
+    def is_reply(self) -> bool:
+        return self.name == REPLY and self.is_answer
+
+    @property
+    def unreadable(self) -> UnreadableCall | None:
+        if self.step is None or self.name:
+            return None
+        return self.step.unreadable_call or (self.app.asked_for if self.app else None)
 
     @property
     def said(self) -> Any:
         """What the reply holds besides its action."""
         message = (self.call.message if self.call else None) or {}
         text = message.get("content")
-        if not self.name and message.get("tool_calls"):
+        if not self.name and not self.unreadable and message.get("tool_calls"):
             return message
         if not isinstance(text, str) or self.step is None:
             return text
@@ -121,13 +136,20 @@ class ShownStep:
 def shown_steps(transcript: Transcript) -> list[ShownStep]:
     steps = {turn: list(group) for turn, group in groupby(transcript.steps, lambda step: step.turn)}
     shown: list[ShownStep] = []
-    seen = transcript.first_observation
+    seen, scene = transcript.first_observation, Scene.of(transcript)
+    calls = model_calls_by_turn(transcript)
     for turn, call in enumerate(transcript.turns):
-        if turn not in steps:
-            shown.append(ShownStep(len(shown) + 1, call, None, seen))
-        for n, step in enumerate(steps.get(turn, ())):
-            shown.append(ShownStep(len(shown) + 1, None if n else call, step, seen))
-            seen = step.observation
+        taken = steps.get(turn, [])
+        app = transcript.app_turns[turn] if transcript.app_turns else None
+        # An app's own tool calls come before its reply, and a model's steps follow from its reply.
+        replied = app.tool_calls if app else 0
+        parts = app_parts(app, calls.pop(turn, [])) if app else {}
+        for n, step in enumerate([*taken, None] if len(taken) == replied else taken):
+            reply = call if n == replied else None
+            shown.append(ShownStep(len(shown) + 1, reply, step, seen, scene, parts.get(n)))
+            seen = step.observation if step else seen
+    for unfinished in calls.values():
+        shown.append(ShownStep(len(shown) + 1, None, None, seen, scene, AppPart(unfinished)))
     return shown
 
 
