@@ -205,6 +205,15 @@ def test_results_show_their_input_and_outputs(page, site, name, replies):
     expect(page.locator(".reply > .text, .step-body > .text")).to_have_text(replies)
 
 
+def test_a_case_outside_every_signal_is_not_called_the_same(page, site):
+    cases = [{"id": tag, "input": "2+2?", "target": "4", "tags": [tag]} for tag in ("in", "out & about")]
+    sides = {"baseline": site.models.agent("4"), "candidate": site.models.agent("5")}
+    gate = site.api.gate(**sides, cases=cases, policy=WHOLE | {"signals": [{"score": "task", "tag": "in"}]})
+    page.goto(f"/ui/gates/{gate['id']}/pair?case_id=out+%26+about")
+    expect(page.locator("h1 .badge")).to_have_text("Not compared")
+    expect(page.locator("h1 a")).to_have_attribute("href", f"/ui/gates/{gate['id']}?tag=out+%26+about#cases")
+
+
 def test_every_failed_task_of_0_1_0_has_a_reason(site):
     failed = [
         episode
