@@ -1,7 +1,7 @@
 """How two agents differ, in few words, and long names cut so that they can be told apart."""
 
 from collections.abc import Iterator
-from os.path import commonprefix
+from itertools import count
 from typing import Any
 
 from sluicegate.core.text.json_text import as_text, same_json
@@ -26,7 +26,8 @@ def told_apart(first: str, second: str, most: int) -> tuple[str, str]:
     if cut[0] != cut[1] or first == second:
         return cut
     head = most // 4
-    start = max(head, len(commonprefix([first, second])) - head)
+    shared = next(place for place in count() if first[place : place + 1] != second[place : place + 1])
+    start = max(head, shared - head)
     old, new = (shortened(f"{text[:head]}…{text[start:]}", most) for text in (first, second))
     return old, new
 

@@ -1,10 +1,14 @@
 """What the reports, the terminal and the pages say alike about a gate."""
 
+from sluicegate.agent_wording import changed_settings, told_apart
 from sluicegate.core.gate import SignalResult
 from sluicegate.core.gate.advice import these_cases
 from sluicegate.core.gate.measures import in_units, ratio_as_change
-from sluicegate.core.text.wording import count, delta, dollars, score
+from sluicegate.core.text.wording import count, delta, dollars, percent, score
 from sluicegate.resources import Gate, GateCase, PairJudgement
+
+_TOUCHING = 0.01
+"""An interval that ends this near the tolerance looks as if it reached it."""
 
 
 def outcome(gate: Gate) -> str:
@@ -20,6 +24,15 @@ def progress(gate: Gate) -> str:
     if gate.policy["rule"] == "rounds" and not gate.parts:
         return f"{count(gate.rounds_used or 0, 'round')} on {these_cases(gate.cases_total)}"
     return f"{gate.cases_used:,} of {gate.cases_total:,} cases"
+
+
+def side_names(gate: Gate, most: int) -> tuple[str, str]:
+    return told_apart(gate.baseline_name, gate.candidate_name, most)
+
+
+def what_differs(gate: Gate) -> str:
+    """Between the sides, apart from their names."""
+    return changed_settings(gate.baseline_agent, gate.candidate_agent)
 
 
 def part_suffix(gate: Gate) -> str:
@@ -56,7 +69,54 @@ def interval(signal: SignalResult, unknown: str = "-") -> str:
         return f"{signal.max_regressions:,} allowed"
     if signal.ratio:
         return f"typically {ratio_as_change(signal.ratio.lower)} to {ratio_as_change(signal.ratio.upper)}"
-    return unknown if signal.lower is None else f"{delta(signal.lower)} to {delta(signal.upper, unknown)}"
+    return unknown if signal.lower is None else f"{_bound(signal.lower)} to {_bound(signal.upper)}"
+
+
+def _bound(value: float | None) -> str:
+    """Rounding must not move it to 0, or across."""
+    return f"{value:+.6f}" if value and round(value, 6) and not round(value, 3) else delta(value)
+
+
+def grounds(gate: Gate) -> list[str]:
+    """The figures that each block rests on, wherever the interval alone would seem to allow the candidate."""
+    blocked = [
+        s for s in gate.signals if s.verdict == "block" and not s.advisory and s.max_regressions is None
+    ]
+    told = (f"{signal_name(s)}: {_ground(gate, s)}" for s in blocked if _reaches_tolerance(s))
+    return list(told) if gate.verdict == "block" else []
+
+
+def _reaches_tolerance(signal: SignalResult) -> bool:
+    low, high = (
+        (signal.ratio.lower - 1, signal.ratio.upper - 1) if signal.ratio else (signal.lower, signal.upper)
+    )
+    least_loss = (low or 0) if signal.better == "lower" else -(high or 0)
+    return least_loss < signal.tolerance + _TOUCHING
+
+
+def _ground(gate: Gate, signal: SignalResult) -> str:
+    tolerance = percent(signal.tolerance) if signal.scale == "ratio" else f"{signal.tolerance:g}"
+    if signal.evidence and (last := signal.evidence[-1]).block >= 1:
+        read = count(last.cases, "case" if gate.rounds_used is None else "pair")
+        return (
+            f"a test decided, not the interval. After {read}, the evidence for a loss past the tolerance of "
+            f"{tolerance} stood at {last.block:.2f}, where 1 blocks. The test ends as soon as it gets there, "
+            "so the interval can reach the tolerance."
+        )
+    if signal.minimum and signal.candidate is not None and signal.candidate < signal.minimum:
+        return (
+            f"the minimum decided, not the interval. The candidate's mean is {signal.candidate:.4g}, "
+            f"and the minimum {signal.minimum:g}."
+        )
+    means = f"{figure(signal, signal.baseline)} to {figure(signal, signal.candidate)} ({change(signal)})"
+    margin = "" if gate.policy["rule"] == "threshold" else " and the margin"
+    past = f"past the tolerance of {tolerance}{margin}"
+    return f"the means decided, not the interval. They went from {means}, {past}."
+
+
+def headline_signal(gate: Gate) -> SignalResult | None:
+    """For a list: one that blocked, or else the first that decides."""
+    return min((s for s in gate.signals if not s.advisory), key=lambda s: s.verdict != "block", default=None)
 
 
 def signal_of(gate: Gate, name: str | None) -> SignalResult | None:

@@ -17,6 +17,7 @@ from sluicegate.resources import Gate, Run
 from sluicegate_cli.options import DEFAULT_CONCURRENCY
 from sluicegate_cli.session import Session, command
 from sluicegate_cli.terminal import err
+from sluicegate_cli.views.next_steps import show_next_steps
 
 Work = TypeVar("Work", Run, Gate)
 
@@ -59,7 +60,7 @@ def close_progress(ended: Run | Gate, kind: str, *, as_json: bool) -> None:
         err.line()
     elif ended.status != "completed":
         err.line(f"{kind.capitalize()} {ended.id} stopped: {ended.error}")
-        err.line(f"To go on: {command(f'{kind}s', 'retry', ended.id)}")
+        show_next_steps(ended, err)
 
 
 def mention_unfinished(session: Session) -> None:
@@ -78,6 +79,7 @@ class _Follower(Generic[Work]):
         self._session, self._kind, self._warn = session, kind, warn
         self._began = time.monotonic()
         self._next_line = self._began + _PATIENCE_SECONDS
+        self._next_wait_line = self._began
         self._expects_workers = session.start_worker is None
         self._interrupted = self._defers_interrupt = False
         columns = BarColumn(20), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
@@ -130,6 +132,10 @@ class _Follower(Generic[Work]):
         self._bar.update(self._task, completed=done, total=total, description=text)
         self._warn(work.warnings)
         now = time.monotonic()
+        if work.waiting_for and now >= self._next_wait_line:
+            self._next_wait_line = now + _LINE_EVERY_SECONDS
+            for cause in work.waiting_for:
+                err.line((f"Waiting to retry calls to {cause}", "yellow"))
         if work.status != "queued" or work.counts.running:
             self._expects_workers = False
         if self._expects_workers and now - self._began > _PATIENCE_SECONDS:
@@ -163,7 +169,7 @@ def _progress_of(work: Run | Gate) -> tuple[int, int, str]:
     counts = work.counts
     errors = f", {counts.errored:,} errored" if counts.errored else ""
     cost = f", {dollars(work.usage.cost_usd)}" if work.usage.cost_usd else ""
-    tail = f"{errors}, {count(work.usage.calls, 'call')}{cost}"
+    tail = f"{errors}, {counts.running:,} in flight, {count(work.usage.calls, 'call')}{cost}"
     if isinstance(work, Gate):
         return (
             work.cases_used,

@@ -31,10 +31,12 @@ _REFERENCE = re.compile(r"(@|#(?=\d))")
 
 def markdown_report(gate: Gate, regressed: Sequence[GateCase]) -> str:
     """`regressed` holds the cases to list, the largest drop first."""
+    baseline, candidate = gate_wording.side_names(gate, _LONGEST_CELL)
     blocks = [
         f"## sluicegate{_text(gate_wording.part_suffix(gate))}: "
         f"{_HEADLINES.get(gate_wording.outcome(gate), 'No verdict yet')}",
-        f"Candidate **{_text(gate.candidate_name)}** against baseline **{_text(gate.baseline_name)}**.",
+        f"Candidate **{_text(candidate)}** against baseline **{_text(baseline)}**.",
+        f"They differ in {_paragraph(differs)}." if (differs := gate_wording.what_differs(gate)) else "",
         _paragraph(gate_wording.reason(gate)),
         f"**What would settle it:** {_paragraph(gate.advice)}" if gate.advice else "",
         *(f"> **Warning:** {_paragraph(warning)}" for warning in gate.warnings),
@@ -42,6 +44,7 @@ def markdown_report(gate: Gate, regressed: Sequence[GateCase]) -> str:
             "Parts", ["Part", "Outcome"], ([part.name, part.verdict or part.status] for part in gate.parts)
         ),
         _signals(gate),
+        *map(_paragraph, gate_wording.grounds(gate)),
         _paragraph(gate_wording.preferences(gate) or ""),
         _changes(gate),
         _checks(gate),

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sluicegate import gate_wording
+from sluicegate.agent_wording import clipped
 from sluicegate.core.gate import SignalResult
 from sluicegate.core.text import json_text
 from sluicegate.core.text.wording import count, dollars, duration, percent, shortened, whole
@@ -12,7 +13,7 @@ from sluicegate.core.values import JsonObject
 from sluicegate.gate_wording import signal_name
 from sluicegate.providers import scripted_name
 from sluicegate.resources import EpisodeSummary, Submitted
-from sluicegate.specs.agent import Agent
+from sluicegate.specs.agent import Agent, agent_name
 
 _NONE = "–"
 _GLOSSES = {
@@ -57,7 +58,12 @@ def took(resource: Submitted | EpisodeSummary, now: datetime) -> str:
     start = resource.created_at if isinstance(resource, Submitted) else resource.started_at
     if start is None:
         return _NONE
-    return duration(max(((resource.finished_at or now) - start).total_seconds(), 0) * 1000)
+    stopped = resource.stopped_seconds if isinstance(resource, Submitted) else 0
+    return duration(max(((resource.finished_at or now) - start).total_seconds() - stopped, 0) * 1000)
+
+
+def share(value: float | None) -> str:
+    return _NONE if value is None else f"{value:.0%}"
 
 
 def moment(value: datetime) -> str:
@@ -88,6 +94,10 @@ def gloss(score_name: str) -> str | None:
     return _GLOSSES.get(score_name)
 
 
+def name_of(agent: JsonObject) -> str:
+    return agent_name(agent.get("model", ""), agent.get("app"))
+
+
 def is_scripted(agent: JsonObject) -> bool:
     return scripted_name(Agent.model_construct(**agent)) is not None
 
@@ -96,6 +106,19 @@ FILTERS = {
     each.__name__: each
     for each in (
         *(whole, count, score, signed, plain, percent, dollars, duration, took, moment),
-        *(pretty, as_text, brief, ends, signal_name, gloss, is_scripted, in_units, allowance),
+        *(
+            pretty,
+            as_text,
+            brief,
+            ends,
+            signal_name,
+            gloss,
+            is_scripted,
+            in_units,
+            allowance,
+            share,
+            clipped,
+            name_of,
+        ),
     )
 }

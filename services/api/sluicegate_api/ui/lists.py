@@ -4,6 +4,7 @@ from fastapi import Request, Response
 
 from sluicegate_api.dependencies import Paging, ReadyBackend, SubmittedFilter
 from sluicegate_api.routes import deployments, gates, runs, suites
+from sluicegate_api.ui.history import series_of, trials_of
 from sluicegate_api.ui.rendering import ROWS, page_router, query_of, render
 from sluicegate_api.ui.steps import differences
 
@@ -51,4 +52,13 @@ async def deployment_page(name: str, request: Request, backend: ReadyBackend) ->
         (change, list(differences(before, change.agent)))
         for change, before in zip(deployment.history, agents, strict=False)
     ]
-    return render(request, "deployment", deployment=deployment, history=history[::-1])
+    async with backend.database.read() as session:
+        trials = await trials_of(session, deployment)
+    return render(
+        request,
+        "deployment",
+        deployment=deployment,
+        history=history[::-1],
+        trials=trials,
+        series=series_of(trials),
+    )

@@ -1,7 +1,8 @@
 """What every page shares: its templates, its security headers, its query string and its errors."""
 
 import hashlib
-from collections.abc import Callable, Coroutine
+import shlex
+from collections.abc import Callable, Coroutine, Sequence
 from http import HTTPStatus
 from importlib.resources import files
 from pathlib import Path
@@ -15,8 +16,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import BaseModel, ValidationError
 
 from sluicegate import gate_wording
+from sluicegate.agent_wording import changed_settings
 from sluicegate.core.errors import InvalidInput, NotFound, Unavailable
 from sluicegate.core.problems import first_problem
+from sluicegate.next_steps import next_steps
 from sluicegate_api.access import has_keys
 from sluicegate_api.bodies import JsonRoute
 from sluicegate_api.ui import plots
@@ -54,6 +57,7 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters |= FILTERS
 _TEMPLATES.globals |= {"plots": plots, "wording": gate_wording, "static_version": STATIC_VERSION}
+_TEMPLATES.globals |= {"next_steps": next_steps, "changed_settings": changed_settings}
 
 
 def render(request: Request, template: str, *, status: int = 200, **values: Any) -> HTMLResponse:
@@ -62,8 +66,13 @@ def render(request: Request, template: str, *, status: int = 200, **values: Any)
         kept = [item for item in request.query_params.multi_items() if item[0] not in ("cursor", *changes)]
         return "?" + urlencode([(name, value) for name, value in (*kept, *changes.items()) if value])
 
+    def pasteable(arguments: Sequence[str]) -> str:
+        """A command for this server, wherever it is typed."""
+        server = shlex.quote(str(request.base_url).rstrip("/"))
+        return f"SLUICEGATE_URL={server} sluicegate {shlex.join(arguments)}"
+
     page = _TEMPLATES.get_template(f"{template}.html").render(
-        given=request.query_params, link=link, has_keys=has_keys(request), **values
+        given=request.query_params, link=link, pasteable=pasteable, has_keys=has_keys(request), **values
     )
     return HTMLResponse(page, status, _HEADERS)
 

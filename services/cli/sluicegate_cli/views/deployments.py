@@ -1,3 +1,4 @@
+from sluicegate.agent_wording import changed_settings
 from sluicegate.core.values import JsonObject
 from sluicegate.resources import Deployment
 from sluicegate.specs.agent import agent_name
@@ -29,7 +30,10 @@ def show_deployment(deployment: Deployment) -> None:
             change.gate_id or "-",
             change.created_by or "-",
             words.when(change.created_at),
+            changed_settings(before, change.agent),
         ]
-        for change in deployment.history
+        for change, before in zip(
+            deployment.history, [None, *(each.agent for each in deployment.history)], strict=False
+        )
     )
-    out.table(("Revision", "Change", "Model", "Gate", "By", "When"), rows)
+    out.table(("Revision", "Change", "Model", "Gate", "By", "When", "Settings changed"), rows)

@@ -10,20 +10,25 @@ from sluicegate.gate_wording import (
     case_texts,
     change,
     figure,
+    grounds,
+    headline_signal,
     interval,
     outcome,
     part_suffix,
     preferences,
     savings,
+    side_names,
     signal_name,
+    what_differs,
 )
 from sluicegate.resources import Episode, EpisodeCost, Gate, GateCase, GatePart
 from sluicegate_cli.session import Session, command
 from sluicegate_cli.terminal import Part, out
 from sluicegate_cli.views import words
-from sluicegate_cli.views.runs import common_facts, show_how_to_go_on
+from sluicegate_cli.views.next_steps import show_how_to_go_on
+from sluicegate_cli.views.runs import common_facts
 
-GATE_HEADER = ("Gate", "Outcome", "Cases", "Errored", "Baseline", "Candidate", "Created")
+GATE_HEADER = ("Gate", "Outcome", "Cases", "Errored", "Baseline", "Candidate", "Created", "Score", "Notes")
 CASE_HEADER = ("Case", "Change", "Delta", "Part at step", "Baseline episode", "Candidate episode", "Tags")
 
 _SIGNAL_HEADER = ("Signal", "Baseline", "Candidate", "Delta", "Bounds", "Errored", "Verdict")
@@ -38,10 +43,18 @@ def gate_row(gate: Gate) -> list[Part]:
         words.coloured(outcome(gate)),
         f"{gate.cases_used:,}/{gate.cases_total:,}",
         words.errored(gate.cases_errored),
-        words.short(gate.baseline_name, 50),
-        words.short(gate.candidate_name, 50),
+        *side_names(gate, 50),
         words.when(gate.created_at),
+        _headline(gate),
+        "; ".join(filter(None, [what_differs(gate), common_facts(gate)["Labels"]])),
     ]
+
+
+def _headline(gate: Gate) -> str:
+    signal = headline_signal(gate)
+    if signal is None or signal.delta is None:
+        return "-"
+    return f"{signal_name(signal)} {figure(signal, signal.baseline)} to {figure(signal, signal.candidate)}"
 
 
 def case_row(gate: Gate, case: GateCase) -> list[Part]:
@@ -68,6 +81,8 @@ def show_gate(session: Session, gate: Gate) -> None:
         out.prose(gate.advice)
     out.line()
     out.table((), [_side_row(gate, "baseline"), _side_row(gate, "candidate")])
+    if differs := what_differs(gate):
+        out.prose(("Changed    ", "dim"), differs)
     if gate.cases_used and not gate.parts:
         out.line()
         out.table(_SIGNAL_HEADER, (_signal_row(gate, signal) for signal in gate.signals))
@@ -91,10 +106,8 @@ def _show_part(session: Session, part: GatePart) -> None:
 
 def show_gate_page(session: Session, gate: Gate) -> None:
     out.line()
-    stopped = gate.ended and not gate.verdict
-    show_how_to_go_on(
-        session, gate, "gates", stopped or (gate.verdict == "inconclusive" and gate.cases_errored > 0)
-    )
+    # It may have been applied since it was read.
+    show_how_to_go_on(session, session.client.get_gate(gate.id) if gate.shipping else gate)
     if gate.changes.get("worse", 0) > _WORST_CASES:
         out.line(f"All its cases: {command('gates', 'cases', gate.id)}")
     for line in session.where_to_see(f"gates/{gate.id}"):
@@ -106,10 +119,6 @@ def _side_row(gate: Gate, role: str) -> list[Part]:
     name = words.agent_name(getattr(gate, f"{role}_name"), side)
     if "deployment" in side:
         name += f", deployed as {side['deployment']}"
-    elif gate.baseline_name == gate.candidate_name and "model" in side:
-        other = gate.spec.get("candidate" if role == "baseline" else "baseline") or {}
-        differing = [key for key in side if key != "model" and side[key] != other.get(key)]
-        name = ", ".join([name, *(f"{key} {words.short(side[key], 40)}" for key in differing)])
     return [(role.capitalize(), "dim"), name, (getattr(gate, f"{role}_run_id") or "", "dim")]
 
 
@@ -129,6 +138,8 @@ def _signal_row(gate: Gate, signal: SignalResult) -> list[Part]:
 
 def _show_changes(client: Client, gate: Gate) -> None:
     changes = gate.changes
+    for ground in grounds(gate):
+        out.prose(ground)
     out.line()
     out.line(
         f"Of {count(gate.cases_used, 'case')} read, {changes.get('worse', 0):,} got worse, "

@@ -1,5 +1,6 @@
 // Keeps a page whose <main> has `data-live` up to date. It patches the page in place, so that scroll,
-// focus, selected text, opened folds and half-typed filters all stay.
+// focus, selected text, opened folds and half-typed filters all stay. A page that has ended, but may change again,
+// names in `data-watch` a resource that is cheaper to ask for, and is patched only when that changes.
 
 const PAUSE_MS = 2000;
 const TIMEOUT_MS = 30000;
@@ -8,6 +9,7 @@ const main = document.querySelector("main");
 const status = document.querySelector("#live-status");
 const pauseButton = document.querySelector("#live-switch");
 let paused = false;
+let lastSeen;
 
 function patch(node, wanted) {
   if (node.nodeType !== Node.ELEMENT_NODE) {
@@ -64,6 +66,17 @@ async function refresh() {
   say(isLive() ? "Live" : "");
 }
 
+async function refreshIfChanged() {
+  const reply = await fetch(watched(), { signal: AbortSignal.timeout(TIMEOUT_MS) });
+  const seen = await reply.text();
+  if (seen !== lastSeen) await refresh();
+  lastSeen = seen;
+}
+
+function watched() {
+  return main.querySelector("[data-watch]")?.dataset.watch;
+}
+
 function isLive() {
   return main.hasAttribute("data-live");
 }
@@ -73,16 +86,18 @@ function say(text) {
   pauseButton.hidden = !isLive();
 }
 
-if (isLive()) {
-  say("Live");
-  pauseButton.addEventListener("click", () => {
-    paused = !paused;
-    pauseButton.textContent = paused ? "Resume" : "Pause";
-    say(paused ? "Paused" : "Live");
-  });
-}
+if (isLive()) say("Live");
+pauseButton?.addEventListener("click", () => {
+  paused = !paused;
+  pauseButton.textContent = paused ? "Resume" : "Pause";
+  say(paused ? "Paused" : "Live");
+});
 
-while (isLive()) {
+while (isLive() || watched()) {
   await new Promise((resume) => setTimeout(resume, PAUSE_MS));
-  if (!paused && !document.hidden) await refresh().catch(() => say("No answer from the server: retrying"));
+  if (paused || document.hidden) continue;
+  await (isLive() ? refresh() : refreshIfChanged()).catch(() => {
+    lastSeen = undefined;
+    say("No answer from the server: retrying");
+  });
 }
