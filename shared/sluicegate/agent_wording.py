@@ -8,7 +8,6 @@ from sluicegate.core.text.json_text import as_text, same_json
 from sluicegate.core.text.wording import shortened
 from sluicegate.core.values import JsonObject
 
-_IN_THE_NAME = ("model", "logged")
 _UNSET = object()
 _LONGEST_VALUE = 36
 _MOST_SETTINGS = 4
@@ -36,7 +35,10 @@ def changed_settings(old: JsonObject | None, new: JsonObject | None) -> str:
     """Such as "params.temperature: 0 → 1", for all that a name doesn't show. Empty if either is unknown."""
     if old is None or new is None or old.get("logged") or new.get("logged"):
         return ""
-    before, after = dict(_settings(old)), dict(_settings(new))
+    implied = {"model"} if old.get("model") == new.get("model") else {"model", "price"}
+    if ("app" in old) != ("app" in new):
+        implied |= {"app", "app_identity"}
+    before, after = (dict(_settings(agent, implied)) for agent in (old, new))
     changes = [
         f"{shortened(path, _LONGEST_VALUE)}: {' → '.join(told_apart(*map(_spelt, values), _LONGEST_VALUE))}"
         for path in after | before
@@ -46,15 +48,17 @@ def changed_settings(old: JsonObject | None, new: JsonObject | None) -> str:
     return "; ".join(changes[:_MOST_SETTINGS]) + (f"; and {more:,} more" if more > 0 else "")
 
 
-def _settings(agent: JsonObject) -> Iterator[tuple[str, Any]]:
+def _settings(agent: JsonObject, left_out: set[str]) -> Iterator[tuple[str, Any]]:
     """Those that change what it does come first."""
-    for name in sorted(agent, key=lambda name: (name not in ("system_prompt", "params"), name)):
+    for name in sorted(
+        agent.keys() - left_out, key=lambda name: (name not in ("system_prompt", "params"), name)
+    ):
         value = agent[name]
         if name == "app_identity":
             yield "the app's version", value.get("version") or (value.get("file_sha256") or "")[:8]
         elif isinstance(value, dict):
             yield from ((f"{name}.{key}", item) for key, item in value.items())
-        elif name not in _IN_THE_NAME:
+        else:
             yield name, value
 
 

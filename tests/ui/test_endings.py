@@ -144,7 +144,7 @@ def test_a_judge_that_failed_its_controls_is_replaced(page, api, models):
     done = paste(page, MODEL=models.agent(fair)["model"])
     assert done.returncode == 0, done
     visit(page, gate := newest(api, "gates"))
-    expect(page.locator("#judge dd")).to_have_text(["0", "12", "0", "100%", "–", "10 of 10"])
+    expect(page.locator("#judge dd")).to_have_text(["0", "12", "0", "–", "–", "10 of 10"])
     page.get_by_role("link", name="10 of 10").click()
     expect(page.locator(".crumbs")).to_contain_text(gate["pairwise"]["controls_run_id"])
 
@@ -158,7 +158,7 @@ def test_a_deployment_follows_an_apply_and_a_rollback(page, api, models):
     late, gate = api.gate(**spec, candidate=new), api.gate(**spec, candidate=new)
     page.goto("/ui")
     row = page.locator(f"#{gate['id']}")
-    expect(row).to_contain_text(re.compile(r"Be long\. → .*Be brief\.; params.top_p: not set → 0.5"))
+    expect(row).to_contain_text(re.compile(r"top_p: not set → 0.5; system_prompt: .*Be long\. → .*Be brief"))
     expect(row).to_contain_text("task 1.000 → 1.000")
 
     history = page.context.new_page()
