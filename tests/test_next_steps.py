@@ -62,6 +62,15 @@ def test_an_inconclusive_gate_gets_the_commands_of_its_advice():
     ]
 
 
+def test_too_few_cases_lead_to_a_larger_suite_or_to_rounds():
+    fields = {"status": "completed", "verdict": "inconclusive", "cases_errored": 0}
+    assert commands(**fields, advice="Add about 41 more cases (66 in all); or use --rule rounds.") == [
+        "suites import FILE --name more-cases",
+        "redo G --set suite=more-cases",
+        "redo G --set policy.rule=rounds",
+    ]
+
+
 @pytest.mark.parametrize("place", [0, 30, 70, 120, 199, 200])
 def test_long_names_stay_distinct(place):
     name = "".join(f"{n:04}" for n in range(50))

@@ -93,6 +93,14 @@ def test_a_key_that_was_never_sent_is_named_in_a_new_gate_with_the_same_policy(p
     assert [again[name] for name in ("policy", "labels", "cases_used")] == [failed["policy"], {"pr": "7"}, 4]
 
 
+def test_a_redo_takes_a_suite_in_place_of_the_cases(page, api, models):
+    agent = models.agent(solver())
+    visit(page, api.gate(baseline=agent, candidate=agent, cases=questions(2), policy=QUICK))
+    api.submit("/suites", {"name": "more-cases", "cases": questions(3)})
+    done = paste(page, 1)
+    assert (done.returncode, newest(api, "gates")["cases_total"]) == (0, 3), done
+
+
 def test_a_refused_key_is_named_by_its_variable_alone(page, api, models):
     agent = models.agent(solver(), system_prompt="locked", api_key_env="OLD_KEY")
     expect(visit(page, api.run(agent=agent, cases=questions(1)))).to_contain_text(
@@ -159,7 +167,7 @@ def test_a_deployment_follows_an_apply_and_a_rollback(page, api, models):
     page.goto("/ui")
     row = page.locator(f"#{gate['id']}")
     expect(row).to_contain_text(re.compile(r"top_p: not set → 0.5; system_prompt: .*Be long\. → .*Be brief"))
-    expect(row).to_contain_text("task 1.000 → 1.000")
+    expect(row).to_contain_text("1.000 → 1.000 task 0.000")
 
     history = page.context.new_page()
     history.goto("/ui/deployments/desk")

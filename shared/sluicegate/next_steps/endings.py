@@ -3,7 +3,7 @@
 import re
 
 from sluicegate.next_steps.failures import after_failure
-from sluicegate.next_steps.step import NextStep, redo, retry
+from sluicegate.next_steps.step import SIDES, NextStep, redo, retry
 from sluicegate.resources import Gate, Run
 
 
@@ -18,6 +18,8 @@ def _after_run(run: Run) -> list[NextStep]:
     error = run.error or ""
     if run.status == "completed":
         return _app_errors(run, {"app": (run.id, run.stop_reasons)})
+    if run.gate_id and any(scorer["type"] == "pairwise" for scorer in run.spec["scorers"]):
+        return [NextStep("It holds a judge's calls, and goes on only with its gate:", _show(run.gate_id))]
     if run.source_run_id and error.startswith("stopped early: its source"):
         return [
             NextStep("A rescoring calls no agent. Finish its source:", ("runs", "retry", run.source_run_id)),
@@ -80,6 +82,11 @@ def _after_doubt(gate: Gate) -> list[NextStep]:
         steps.append(NextStep("To play the errored episodes again, and only those:", retry(gate)))
     if rounds := [int(number) for number in re.findall(r"--max-rounds (\d+)", advice)]:
         steps.append(NextStep("To go on with more rounds:", retry(gate, "--max-rounds", str(max(rounds)))))
+    can_take_cases = redo(gate) and not gate.parts and not any("run" in gate.spec[role] for role in SIDES)
+    if "more case" in advice and can_take_cases:
+        text = "With the old and new cases in one file, in place of FILE:"
+        steps.append(NextStep(text, ("suites", "import", "FILE", "--name", "more-cases")))
+        steps.append(NextStep("Then gate on those, with the same policy:", redo(gate, "suite=more-cases")))
     if "--rule rounds" in advice and not gate.parts and (command := redo(gate, "policy.rule=rounds")):
         steps.append(NextStep("For a verdict on these cases alone, from a new gate:", command))
     return steps
@@ -88,13 +95,15 @@ def _after_doubt(gate: Gate) -> list[NextStep]:
 def _app_errors(work: Run | Gate, apps: dict[str, tuple[str | None, dict[str, int]]]) -> list[NextStep]:
     steps = [
         NextStep(
-            f"The {name} crashed in {crashes:,} of its episodes, which score 0. Each shows its last output:",
+            f"The {name} crashed in {crashes:,} of its episodes, which score 0. To list them:",
             ("episodes", "list", run_id, "--stop-reason", "app_error"),
         )
         for name, (run_id, stops) in apps.items()
         if run_id and (crashes := stops.get("app_error"))
     ]
-    again = NextStep("A retry keeps those scores. Once the app is mended, start afresh.", redo(work))
+    again = NextStep(
+        "`episodes show` has each one's last output. Mend the app, then start afresh.", redo(work)
+    )
     return [*steps, again] if steps else []
 
 

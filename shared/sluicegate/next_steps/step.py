@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from sluicegate.resources import Gate, Run
 
+SIDES = ("baseline", "candidate")
+
 
 class NextStep(NamedTuple):
     text: str
@@ -18,7 +20,7 @@ def retry(work: Run | Gate, *flags: str) -> tuple[str, ...]:
 
 def redo(work: Run | Gate, *changes: str) -> tuple[str, ...]:
     """Starts afresh with a changed request. Empty with a side of results, whose file isn't kept."""
-    if isinstance(work, Gate) and any("results" in work.spec[role] for role in ("baseline", "candidate")):
+    if isinstance(work, Gate) and any("results" in work.spec[role] for role in SIDES):
         return ()
     return "redo", _whole_id(work), *(word for change in changes for word in ("--set", change))
 

@@ -13,7 +13,7 @@ from sluicegate_cli.following import Warnings
 from sluicegate_cli.options import flag, json_or_text, text_pairs, with_groups
 from sluicegate_cli.session import connect
 
-_TEXT_FIELDS = ("model", "system_prompt")
+_TEXT_FIELDS = ("model", "suite", "system_prompt")
 """A model may be called `4`, and a prompt may be JSON."""
 
 
@@ -71,5 +71,7 @@ def _changed(body: JsonObject, changes: list[str] | None) -> JsonObject:
                 raise InvalidInput(f"the request has no object at {'.'.join(outer[:depth])}", field="--set")
         if name == "model" and holder.get(name) != text:
             holder.pop("price", None)  # It was the other model's.
+        if name == "suite":
+            holder.pop("cases", None)
         holder[name] = text if name in _TEXT_FIELDS else json_or_text(text)
     return body
