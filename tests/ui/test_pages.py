@@ -143,7 +143,7 @@ def test_hostile_text_stays_text(page, site):
     page.get_by_role("link", name=HOSTILE_CASE_ID).click()
     expect(page.locator("h1 bdi")).to_have_text(HOSTILE_CASE_ID)
     page.get_by_role("link", name="Open the candidate's episode").click()
-    expect(page.locator("#reasons dd")).to_contain_text(JUDGE_REASON)
+    expect(page.locator("#reasons dd").last).to_contain_text(JUDGE_REASON)
     expect(page.get_by_text(REASONING)).to_be_hidden()
     page.locator("#step-1").get_by_text("Reasoning").click()
     expect(page.get_by_text(REASONING)).to_be_visible()
