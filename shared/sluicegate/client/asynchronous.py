@@ -51,6 +51,11 @@ class EpisodeFilters(TypedDict, total=False):
     max_score: float | None
 
 
+class ExportOptions(EpisodeFilters, total=False):
+    usage: bool
+    tags: bool
+
+
 class AsyncClient:
     """A client of the server at `url`, by default `SLUICEGATE_URL`, with the key `SLUICEGATE_API_KEY`.
 
@@ -130,16 +135,13 @@ class AsyncClient:
         self,
         run_id: str,
         format: Literal["chat", "csv"] = "chat",
-        *,
-        usage: bool = False,
-        tags: bool = False,
-        **filters: Unpack[EpisodeFilters],
+        **filters: Unpack[ExportOptions],
     ) -> AsyncGenerator[bytes, None]:
         """Episodes as JSON Lines in chat format, or their scores as CSV, in chunks of UTF-8.
 
         `usage` adds the agent's own cost, tokens and latency to the CSV, and `tags` each case's tags.
         """
-        query = {"format": format, "usage": usage or None, "tags": tags or None, **filters}
+        query = {"format": format, **filters}
         return self._server.stream(f"/runs/{segment(run_id)}/export", query)
 
     async def delete_run(self, run_id: str) -> None:

@@ -191,7 +191,7 @@ async def _workload(
         )
     await check_spending(backend, workload, valid.environment, agents, workload.limits.max_cost_usd)
     if any(scorer.type == "within" and COST in scorer.limits for scorer in workload.scorers):
-        await require_prices(backend, agents)
+        await require_prices(backend, agents, case_set.cases if case_set else ())
     return valid
 
 
