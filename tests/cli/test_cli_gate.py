@@ -56,7 +56,7 @@ def test_a_refused_model_fails_the_gate(gate_on):
     assert result.code == 4
     assert "No verdict: candidate:" in result.out
     assert "401" in result.out
-    assert f"gates retry {result.id_of('gate')}" in result.out
+    assert f"redo {result.id_of('gate')} --set baseline.api_key_env=MODEL_API_KEY" in result.out
 
 
 def test_too_few_cases_are_inconclusive_and_it_says_so_before_spending(gate_on):

@@ -9,6 +9,7 @@ from sluicegate.resources.tags import RunTag
 from sluicegate_cli.session import Session, command
 from sluicegate_cli.terminal import Part, out
 from sluicegate_cli.views import words
+from sluicegate_cli.views.next_steps import show_how_to_go_on
 
 RUN_HEADER = ("Run", "Status", "Task", "Scored", "Errored", "Model", "Environment", "Created")
 _MOST_TAGS = 10
@@ -57,10 +58,7 @@ def show_run(session: Session, run: Run) -> None:
     out.line(f"Its episodes: {command('episodes', 'list', run.id)}")
     if run.by_tag:
         out.line(f"Those with a tag: {command('episodes', 'list', run.id)} --tag TAG")
-    if gate := _gate_driving(session, run):
-        show_how_to_go_on(session, gate, "gates", can_retry=False)
-    else:
-        show_how_to_go_on(session, run, "runs", can_retry=run.status in ("failed", "cancelled"))
+    show_how_to_go_on(session, _gate_driving(session, run) or run)
     for line in session.where_to_see(f"runs/{run.id}"):
         out.line(line)
 
@@ -74,13 +72,6 @@ def episode_counts(counts: Counts) -> str:
 def common_facts(work: Submitted) -> dict[str, str | None]:
     labels = ", ".join(f"{name}={value}" for name, value in work.labels.items())
     return {"Labels": labels, "Trace": work.trace_url}
-
-
-def show_how_to_go_on(session: Session, work: Submitted, group: str, can_retry: bool) -> None:
-    if not work.ended and session.start_worker:
-        out.line(f"Nothing is playing it now. To go on: {command(group, 'retry', work.id)}")
-    elif can_retry:
-        out.line(f"What was played is kept. To go on: {command(group, 'retry', work.id)}")
 
 
 def _gate_driving(session: Session, run: Run) -> Gate | None:
