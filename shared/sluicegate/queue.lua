@@ -3,6 +3,12 @@
 --   lanes       lanes that can be served, in turn   owners  job -> worker
 --   leased, caps, served: lane -> number            dirty   lanes that the coordinator should look at
 --   heard       when a worker last called           truce   until when no lease expires
+--   short       short gates that can be served      given   gate -> jobs handed out while it was short
+--   playing     episode -> its leased job           heirs   episode -> a job that waits for that one
+
+-- A verdict is of use only when it is whole, so few gates play at a time, the oldest first. One that has had
+-- this many jobs gives up its place and shares like a run, so that it holds nobody up.
+local SHORT_JOBS, SHORT_AT_ONCE = 256, 4
 
 local P = KEYS[1]
 local time = redis.call('TIME')
@@ -11,16 +17,26 @@ local touched = {}
 
 local function lane_of(job) return string.match(job, '^%["([^"]+)"') end
 
+local function episode_of(job) return string.match(job, '^%["[^"]+","[^"]+","([^"]+)"') end
+
 local function number(hash, lane) return tonumber(redis.call('HGET', P .. hash, lane) or 0) end
 
+local function is_short(lane) return string.sub(lane, 1, 5) == 'gate_' and number('given', lane) < SHORT_JOBS end
+
 -- The lane with the fewest leases goes first, and among equals the one served longest ago.
+local function rank_of(lane) return number('leased', lane) * 1e10 + number('served', lane) end
+
 local function place_in_line(lane)
-  local leased, cap = number('leased', lane), number('caps', lane)
-  if redis.call('EXISTS', P .. 'ready:' .. lane) == 1 and (cap == 0 or leased < cap) then
-    local rank = string.format('%.0f', leased * 1e10 + number('served', lane))
-    redis.call('ZADD', P .. 'lanes', rank, lane)
-  else
+  local cap = number('caps', lane)
+  if redis.call('EXISTS', P .. 'ready:' .. lane) == 0 or (cap > 0 and number('leased', lane) >= cap) then
     redis.call('ZREM', P .. 'lanes', lane)
+    redis.call('ZREM', P .. 'short', lane)
+  elseif is_short(lane) then
+    redis.call('ZREM', P .. 'lanes', lane)
+    redis.call('ZADD', P .. 'short', 0, lane)  -- Equal scores sort by id, and ids by age.
+  else
+    redis.call('ZREM', P .. 'short', lane)
+    redis.call('ZADD', P .. 'lanes', string.format('%.0f', rank_of(lane)), lane)
   end
 end
 
@@ -30,12 +46,26 @@ local function lease(job, owner, seconds)
     local lane = lane_of(job)
     redis.call('ZREM', P .. 'ready:' .. lane, job)
     redis.call('HINCRBY', P .. 'leased', lane, 1)
+    redis.call('HSET', P .. 'playing', episode_of(job), job)
+    touched[lane] = true
+  end
+end
+
+local function pass_on(episode)
+  redis.call('HDEL', P .. 'playing', episode)
+  local heir = redis.call('HGET', P .. 'heirs', episode)
+  if not heir then return end
+  redis.call('HDEL', P .. 'heirs', episode)
+  local lane = lane_of(heir)
+  if redis.call('HEXISTS', P .. 'caps', lane) == 1 then
+    redis.call('ZADD', P .. 'ready:' .. lane, -1, heir)
     touched[lane] = true
   end
 end
 
 local function release(job, again)
   local lane = lane_of(job)
+  pass_on(episode_of(job))
   redis.call('ZREM', P .. 'leases', job)
   redis.call('HDEL', P .. 'owners', job)
   if redis.call('HINCRBY', P .. 'leased', lane, -1) <= 0 then redis.call('HDEL', P .. 'leased', lane) end
@@ -63,29 +93,53 @@ local function expire(seconds)
   end
 end
 
-local function claim(owner, seconds, wanted, at_most)
-  local claimed, skip = {}, 0
-  while #claimed < wanted do
-    local lane = redis.call('ZRANGE', P .. 'lanes', skip, skip)[1]
-    if not lane then break end
-    if at_most[lane] == 0 then
-      skip = skip + 1
-    else
-      local share = redis.call('ZCARD', P .. 'lanes') == 1 and wanted - #claimed or 1
-      local cap = number('caps', lane)
-      if cap > 0 then share = math.min(share, cap - number('leased', lane)) end
-      share = math.min(share, at_most[lane] or share)
-      if share > 0 then
-        if at_most[lane] then at_most[lane] = at_most[lane] - share end
-        for _, job in ipairs(redis.call('ZRANGE', P .. 'ready:' .. lane, 0, share - 1)) do
-          redis.call('ZREM', P .. 'ready:' .. lane, job)
-          lease(job, owner, seconds)
-          claimed[#claimed + 1] = job
-        end
-      end
-      redis.call('HSET', P .. 'served', lane, redis.call('INCR', P .. 'turn') % 1e9)
-      place_in_line(lane)
+local function add_first(line, count, at_most, found)
+  local from = 0
+  while count > 0 do
+    local lanes = redis.call('ZRANGE', P .. line, from, from + count - 1)
+    if #lanes == 0 then return end
+    from = from + #lanes
+    for _, lane in ipairs(lanes) do
+      if at_most[lane] ~= 0 then found[#found + 1], count = lane, count - 1 end
     end
+  end
+end
+
+-- Also whether it is the only one.
+local function next_lane(at_most)
+  local found, best, lowest = {}, nil, math.huge
+  add_first('lanes', 2, at_most, found)
+  add_first('short', SHORT_AT_ONCE, at_most, found)
+  for _, lane in ipairs(found) do
+    local rank = rank_of(lane)
+    if rank < lowest then best, lowest = lane, rank end
+  end
+  return best, #found == 1
+end
+
+local function claim(owner, seconds, wanted, at_most)
+  local claimed = {}
+  while #claimed < wanted do
+    local lane, is_alone = next_lane(at_most)
+    if not lane then break end
+    local share, cap, before = is_alone and wanted - #claimed or 1, number('caps', lane), #claimed
+    if cap > 0 then share = math.min(share, cap - number('leased', lane)) end
+    share = math.min(share, at_most[lane] or share)
+    for _, job in ipairs(share > 0 and redis.call('ZRANGE', P .. 'ready:' .. lane, 0, share - 1) or {}) do
+      redis.call('ZREM', P .. 'ready:' .. lane, job)
+      local other = redis.call('HGET', P .. 'playing', episode_of(job))
+      if other and other ~= job then
+        -- The lane that had the episode has a call in flight. A new attempt would pay for it again.
+        redis.call('HSET', P .. 'heirs', episode_of(job), job)
+      else
+        lease(job, owner, seconds)
+        claimed[#claimed + 1] = job
+      end
+    end
+    if at_most[lane] then at_most[lane] = at_most[lane] - (#claimed - before) end
+    if is_short(lane) then redis.call('HINCRBY', P .. 'given', lane, #claimed - before) end
+    redis.call('HSET', P .. 'served', lane, redis.call('INCR', P .. 'turn') % 1e9)
+    place_in_line(lane)
   end
   return claimed
 end
@@ -148,8 +202,16 @@ end
 function operations.drop()
   redis.call('DEL', P .. 'ready:' .. ARGV[2])
   redis.call('ZREM', P .. 'lanes', ARGV[2])
-  redis.call('HDEL', P .. 'caps', ARGV[2])
-  redis.call('HDEL', P .. 'served', ARGV[2])
+  redis.call('ZREM', P .. 'short', ARGV[2])
+  for _, hash in ipairs({'caps', 'served', 'given'}) do redis.call('HDEL', P .. hash, ARGV[2]) end
+end
+
+function operations.in_line()
+  local waiting = {}
+  for _, lane in ipairs(redis.call('ZRANGE', P .. 'short', 0, -1)) do
+    if redis.call('HEXISTS', P .. 'given', lane) == 0 then waiting[#waiting + 1] = lane end
+  end
+  return waiting
 end
 
 function operations.notify() redis.call('SADD', P .. 'dirty', ARGV[2]) end

@@ -69,6 +69,10 @@ class Queue:
     async def depth(self, lane_id: str) -> Depth:
         return Depth(*await self._call("depth", lane_id))
 
+    async def gates_in_line(self) -> set[str]:
+        """Those that have jobs ready, and have yet to have their first turn."""
+        return {lane.decode() for lane in await self._call("in_line")}
+
     async def drop(self, lane_id: str) -> None:
         await self._call("drop", lane_id)
 

@@ -73,7 +73,7 @@ class Fleet:
         self.model.reset()
 
     def wait_until_idle(self):
-        wait_until(lambda: not self.redis.exists(QUEUE + "leases", QUEUE + "lanes"), 60)
+        wait_until(lambda: not self.redis.exists(QUEUE + "leases", QUEUE + "lanes", QUEUE + "short"), 60)
 
     def sql(self, query, *arguments, url=None):
         async def fetch():
@@ -84,6 +84,17 @@ class Fleet:
                 await connection.close()
 
         return asyncio.run(fetch())
+
+    @contextmanager
+    def locked(self, table):
+        """Whoever reads or writes it waits."""
+        with asyncio.Runner() as runner:
+            connection = runner.run(asyncpg.connect(self.database_url))
+            try:
+                runner.run(connection.execute(f"BEGIN; LOCK {table}"))
+                yield
+            finally:
+                runner.run(connection.close())
 
     def post_run(self, cases, model="m", **spec):
         """A number of `cases` means classic release tasks."""

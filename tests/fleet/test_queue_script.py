@@ -64,6 +64,34 @@ async def test_lanes_take_turns_at_a_single_slot(queue):
     assert lanes(served) == {"a": 2, "b": 2, "c": 2}
 
 
+async def test_the_four_oldest_gates_share_with_runs_and_the_others_wait(queue):
+    for lane in ("run_a", *(f"gate_{n}" for n in reversed(range(7)))):
+        await offered(queue, lane, 3)
+    claimed = await queue.exchange("w", LONG, wanted=10)
+    assert lanes(claimed) == dict.fromkeys(["run_a", "gate_0", "gate_1", "gate_2", "gate_3"], 2)
+    assert await queue.gates_in_line() == {"gate_4", "gate_5", "gate_6"}
+    at_most = {"run_a": 0, "gate_0": 0}
+    assert lanes(await queue.exchange("w", LONG, wanted=2, at_most=at_most)) == {"gate_4": 2}
+
+
+async def test_large_gates_hold_a_small_one_up_only_at_their_start(queue):
+    for n in range(4):
+        await offered(queue, f"gate_{n}", 300)
+    await offered(queue, "gate_small", 2)
+    assert "gate_small" not in lanes(await queue.exchange("w", LONG, wanted=4 * 255))
+    assert lanes(await queue.exchange("w", LONG, wanted=3))["gate_small"] == 2
+
+
+async def test_an_episode_goes_to_another_lane_only_once_its_lease_is_given_up(queue):
+    old, new, other = Job("a", "run", "same"), Job("b", "run", "same"), Job("b", "run", "other")
+    await queue.offer("a", None, [(0, old)])
+    await queue.exchange("w1", LONG, wanted=1)
+    await queue.drop("a")
+    await queue.offer("b", None, enumerate([new, other]))
+    assert await queue.exchange("w2", LONG, wanted=2) == [other]
+    assert await queue.exchange("w1", LONG, done=[old], wanted=2) == [new]
+
+
 async def test_a_lanes_concurrency_holds_across_workers(queue):
     jobs = await offered(queue, "a", 10, concurrency=3)
     assert await queue.exchange("w1", LONG, wanted=2) == jobs[:2]
@@ -138,11 +166,12 @@ async def test_one_worker_leads_and_hears_which_lanes_changed(queue):
     assert await queue.lead("w2", LONG) == (True, [])
 
 
-async def test_a_finished_lane_leaves_nothing_behind(queue):
-    await offered(queue, "a", 5, concurrency=2)
+@pytest.mark.parametrize("lane", ["run_a", "gate_a"])
+async def test_a_finished_lane_leaves_nothing_behind(queue, lane):
+    await offered(queue, lane, 5, concurrency=2)
     await queue.exchange("w", LONG, done=await queue.exchange("w", LONG, wanted=2))
     await queue.lead("w", LONG)
-    await queue.drop("a")
+    await queue.drop(lane)
     assert {key.decode().rpartition(":")[2] for key in await queue.redis.keys()} == {
         "turn",
         "heard",

@@ -9,18 +9,18 @@ import structlog
 from sluicegate.core.errors import Unavailable
 from sluicegate.queue import Queue
 from sluicegate.scheduling.gate_scheduler import GateScheduler
+from sluicegate.scheduling.pace import Pace
 from sluicegate.scheduling.parts_scheduler import PartsScheduler
 from sluicegate.scheduling.run_scheduler import RunScheduler
 from sluicegate.scheduling.scheduler import Progress, Scheduler
 from sluicegate.store.database import Database
 from sluicegate.store.ids import is_gate
+from sluicegate.store.lanes import part_ids_of
 from sluicegate.store.lifecycle import active_lanes
-from sluicegate.store.parts import has_parts
 
 log = structlog.get_logger(__name__)
 
 _TERM_SECONDS = 3.0
-_TICK_SECONDS = 0.1
 _SWEEP_SECONDS = 2.0
 _SWEEP_SECONDS_A_LANE = 0.05
 
@@ -36,7 +36,10 @@ class Coordinator:
         self._resumes = resumes
         self._schedulers: dict[str, Scheduler] = {}
         self._due: dict[str, bool] = {}
+        self._put_off: dict[str, float] = {}
+        """Lanes with news that can wait, and until when."""
         self._next_sweep = 0.0
+        self._pace = Pace()
 
     async def start(self, lane_id: str) -> None:
         """Do for a new lane what can be done at once. What fails here, a later sweep makes up for."""
@@ -44,7 +47,8 @@ class Coordinator:
             scheduler = await self._new_scheduler(lane_id)
             while await scheduler.advance(requeue_lost=False) is Progress.MORE:
                 pass
-            await self._queue.notify(lane_id)
+            if not (await self._queue.depth(lane_id)).ready:  # Else its first claim tells of it.
+                await self._queue.notify(lane_id)
         except Unavailable as error:
             log.warning("stored, and to be queued later", lane_id=lane_id, cause=str(error))
         except Exception:
@@ -63,7 +67,7 @@ class Coordinator:
                 except Unavailable as error:
                     log.warning("can't advance runs and gates", cause=str(error))
                     leading = False
-                await asyncio.sleep(1 if not leading else 0 if self._due else _TICK_SECONDS)
+                await asyncio.sleep(1 if not leading else 0 if self._due else self._pace.seconds())
         finally:
             with contextlib.suppress(Unavailable):
                 await self._queue.resign(owner)
@@ -73,10 +77,10 @@ class Coordinator:
         if term is None:
             self._schedulers.clear()
             self._due.clear()
+            self._put_off.clear()
             return False
         is_new, changed = term
-        for lane_id in changed:
-            self._due.setdefault(lane_id, False)
+        await self._take_news(changed)
         if is_new or time.monotonic() >= self._next_sweep:
             await self._sweep()
         deadline = time.monotonic() + _TERM_SECONDS / 6
@@ -86,16 +90,30 @@ class Coordinator:
                 break
         return True
 
+    async def _take_news(self, lane_ids: list[str]) -> None:
+        now = time.monotonic()
+        for lane_id in lane_ids:
+            scheduler = self._schedulers.get(lane_id)
+            if scheduler is not None and await scheduler.can_wait():
+                self._put_off[lane_id] = scheduler.rests_until
+            else:
+                self._due.setdefault(lane_id, False)
+                self._pace.quicken()
+        for lane_id in [lane_id for lane_id, until in self._put_off.items() if until <= now]:
+            self._due.setdefault(lane_id, False)
+
     async def _sweep(self) -> None:
         self._next_sweep = 0.0
         lane_ids = set(self._schedulers)
         if self._resumes:
             async with self._database.read() as session:
-                lane_ids |= await active_lanes(session)
+                active = await active_lanes(session)
+            lane_ids |= active - await self._queue.gates_in_line()
         self._due.update(dict.fromkeys(sorted(lane_ids), True))
         self._next_sweep = time.monotonic() + max(_SWEEP_SECONDS, _SWEEP_SECONDS_A_LANE * len(lane_ids))
 
     async def _advance(self, lane_id: str, *, requeue_lost: bool) -> None:
+        self._put_off.pop(lane_id, None)
         try:
             if lane_id not in self._schedulers:
                 self._schedulers[lane_id] = await self._new_scheduler(lane_id)
@@ -114,12 +132,17 @@ class Coordinator:
             del self._schedulers[lane_id]
             await self._queue.drop(lane_id)
             for whole_id, scheduler in self._schedulers.items():
-                if isinstance(scheduler, PartsScheduler):  # The lane may have been one of its parts.
+                if isinstance(scheduler, PartsScheduler) and lane_id in scheduler.part_ids:
                     self._due.setdefault(whole_id, False)
 
     async def _new_scheduler(self, lane_id: str) -> Scheduler:
-        kind: type[Scheduler] = RunScheduler
-        if is_gate(lane_id):
-            async with self._database.read() as session:
-                kind = PartsScheduler if await has_parts(session, lane_id) else GateScheduler
-        return kind(lane_id, self._database, self._queue, self._orphan_seconds)
+        given = lane_id, self._database, self._queue, self._orphan_seconds
+        if not is_gate(lane_id):
+            return RunScheduler(*given)
+        async with self._database.read() as session:
+            part_ids = await part_ids_of(session, lane_id)
+        if not part_ids:
+            return GateScheduler(*given)
+        whole = PartsScheduler(*given)
+        whole.part_ids = part_ids
+        return whole

@@ -16,8 +16,9 @@ from sluicegate.scheduling.judging import Judging, Sides
 from sluicegate.scheduling.swaps import SwapCheck
 from sluicegate.store.database import Session
 from sluicegate.store.lanes import EpisodeState, PlannedCase, episodes_of_cases, planned_cases
+from sluicegate.store.lifecycle import fetch
 from sluicegate.store.paging import CHUNK
-from sluicegate.store.tables import GateRow
+from sluicegate.store.tables import ACTIVE, GateRow
 from sluicegate.store.usage import read_agent_usage
 
 _HOPELESS_ERRORS = 32
@@ -65,6 +66,11 @@ class GateReader:
                 return False
             size *= 2
         return False
+
+    async def locked_gate(self, session: Session) -> GateRow | None:
+        """The gate, unless it has ended or been started again since the reading began."""
+        gate = await fetch(session, GateRow, self.gate.id, lock=True)
+        return gate if gate.status in ACTIVE and gate.epoch == self.gate.epoch else None
 
     def repeats(self, pair: int, run_id: str) -> range:
         return self.plan.repeats(pair, self._repeats[run_id])

@@ -1,5 +1,7 @@
 """Ends a gate of several parts once they have decided it. Each part is a lane of its own."""
 
+from collections.abc import Collection
+
 from sluicegate.scheduling.scheduler import Progress, Scheduler
 from sluicegate.store.lanes import gate_state
 from sluicegate.store.parts import settle_parts
@@ -8,6 +10,8 @@ from sluicegate.telemetry.metrics import VERDICTS
 
 
 class PartsScheduler(Scheduler):
+    part_ids: Collection[str] = ()
+
     async def advance(self, *, requeue_lost: bool) -> Progress:
         async with self._database.write() as session:
             if (await gate_state(session, self.lane_id))[0] not in ACTIVE:

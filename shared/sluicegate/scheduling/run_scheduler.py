@@ -32,6 +32,7 @@ class RunScheduler(Scheduler):
             self._offered = -1
         if depth.ready <= WINDOW // 2 and self._offered < run.episode_count:
             await self._offer(WINDOW - depth.ready, run.episode_count)
+        await self._rest(WINDOW // 2 if self._offered < run.episode_count else None)
         return Progress.WAITING
 
     async def _has_played_its_first(self) -> bool:

@@ -3,6 +3,7 @@
 A scheduler remembers only how far it has got. A new one finds that out from SQL, and two at once do no harm.
 """
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
@@ -16,6 +17,7 @@ from sluicegate.store.tallies import Tally, fold_tally
 WINDOW = 1000
 """The most episodes of one lane that wait in Redis."""
 _FOLD_FROM_ROWS = 20
+_REST_SECONDS = 1.0
 
 
 class Progress(Enum):
@@ -33,10 +35,30 @@ class Scheduler(ABC):
         self._queue = queue
         self._orphan_seconds = orphan_seconds
         self._concurrency: int | None = None
+        self.rests_until = 0.0
+        self._enough_ready = self._enough_left = 0
 
     @abstractmethod
     async def advance(self, *, requeue_lost: bool) -> Progress:
         """With `requeue_lost`, it also puts back whatever Redis has lost."""
+
+    async def can_wait(self) -> bool:
+        """Whether the lane's workers lose nothing if its news is left until `rests_until`."""
+        if time.monotonic() >= self.rests_until:
+            return False
+        depth = await self._queue.depth(self.lane_id)
+        return depth.ready > self._enough_ready or depth.ready + depth.leased > self._enough_left
+
+    async def _rest(self, enough_ready: int | None) -> None:
+        """While more than `enough_ready` jobs wait, or nearly all that were offered are still to end.
+
+        `None` says that there is no more to offer, so that only the last to end is urgent.
+        """
+        self._enough_ready = self._enough_left = 0
+        if enough_ready is not None:
+            depth = await self._queue.depth(self.lane_id)
+            self._enough_ready, self._enough_left = enough_ready, (depth.ready + depth.leased) * 7 // 8
+        self.rests_until = time.monotonic() + _REST_SECONDS
 
     async def _keep_books(self, runs: Sequence[RunState], tallies: Mapping[str, Tally]) -> None:
         """End the runs that are through, and keep the tallies short."""

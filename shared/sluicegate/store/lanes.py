@@ -68,6 +68,10 @@ async def lane_concurrency(session: Session, lane_id: str) -> int | None:
     return rows[0].spec["limits"]["concurrency"] if rows else None
 
 
+async def part_ids_of(session: Session, gate_id: str) -> list[str]:
+    return [id_ for (id_,) in await _rows(session, select(_gates.c.id).where(_gates.c.parent_id == gate_id))]
+
+
 async def episodes_with_status(
     session: Session, run_id: str, status: str, *, after: int = -1, limit: int | None = None
 ) -> list[tuple[int, str]]:

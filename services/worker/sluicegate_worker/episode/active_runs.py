@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
@@ -106,6 +107,8 @@ class ActiveRuns:
         self._registry = registry
         self._config = config
         self._current: dict[tuple[str, str], ActiveRun] = {}
+        self._cancelled: dict[ActiveRun, float] = {}
+        """With the time at which their calls in flight are given up."""
         self._loading = asyncio.Lock()
         self._halting = asyncio.Lock()
 
@@ -125,12 +128,12 @@ class ActiveRuns:
         async with self._halting:
             if not active.stopped:
                 await once_available(lambda: self._fail(active.row, cause, culprit_id))
-                self._stop(active, cancelled=False)
+                self._stop(active)
 
     async def watch(self) -> None:
         while True:
             await asyncio.sleep(_WATCH_SECONDS)
-            if held := list(self._current.values()):
+            if held := [*self._current.values(), *self._cancelled]:
                 with contextlib.suppress(Unavailable):
                     await self._check(held)
 
@@ -141,17 +144,26 @@ class ActiveRuns:
         for active in held:
             state = states.get(active.row.id)
             if state is None or state.status not in ACTIVE or state.epoch != active.row.epoch:
-                self._stop(active, cancelled=active.row.id not in spared)
+                self._stop(active)
+                self._end_grace(active, is_cancelled=active.row.id not in spared)
             elif not active.slots:
                 self._forget(active)
 
-    def _stop(self, active: ActiveRun, *, cancelled: bool) -> None:
+    def _stop(self, active: ActiveRun) -> None:
         active.stopped = True
         self._forget(active)
         for slot in active.slots:
             slot.interrupt()
-            if cancelled:
-                asyncio.get_running_loop().call_later(_CANCEL_GRACE_SECONDS, slot.abort)
+
+    def _end_grace(self, active: ActiveRun, *, is_cancelled: bool) -> None:
+        """A run that is retried in time keeps its calls in flight."""
+        now = time.monotonic()
+        deadline = self._cancelled.pop(active, now + _CANCEL_GRACE_SECONDS)
+        if is_cancelled and now >= deadline:
+            for slot in active.slots:
+                slot.abort()
+        elif is_cancelled and active.slots:
+            self._cancelled[active] = deadline
 
     def _forget(self, active: ActiveRun) -> None:
         key = active.row.lane_id, active.row.id

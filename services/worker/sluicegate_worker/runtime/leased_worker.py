@@ -16,6 +16,7 @@ from arq.worker import Worker, func
 
 from sluicegate.core.errors import Unavailable
 from sluicegate.queue import Job, Queue
+from sluicegate.scheduling.pace import Pace
 from sluicegate.store.ids import new_id
 from sluicegate_worker.runtime.slots import Slot
 
@@ -38,7 +39,6 @@ class LeasedWorker(Worker):
             [func(play_episode, name="play_episode")],
             redis_pool=queue.redis,
             max_jobs=concurrency,
-            poll_delay=0.1,
             handle_signals=False,
         )
         self.name = new_id("worker")
@@ -52,13 +52,14 @@ class LeasedWorker(Worker):
         self._playing: set[asyncio.Task[None]] = set()
         self._claiming = False
         self._wake = asyncio.Event()
+        self._pace = Pace()
 
     async def main(self) -> None:
         try:
             while True:
                 await self._poll_iteration()
                 with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(self.poll_delay_s):
+                    async with asyncio.timeout(min(self._pace.seconds(), self._lease_seconds / 8)):
                         await self._wake.wait()
                 self._wake.clear()
         finally:
@@ -116,6 +117,8 @@ class LeasedWorker(Worker):
             wanted=wanted,
             at_most=at_most,
         )
+        if finished or claimed:
+            self._pace.quicken()
         for job in finished:
             del self._finished[job]
         for job in claimed:
