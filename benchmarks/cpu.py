@@ -125,9 +125,11 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help=f"of {', '.join(CONTENDERS)}; all by default")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--model", default="m", help="such as m,delay=0.2,spread=0.1 for slower replies")
+    parser.add_argument("--episodes", type=int, help=f"in the large batch, above the small one's {SMALL}")
     options = parser.parse_args()
+    given = {"model": options.model} | ({"large": options.episodes} if options.episodes else {})
     names = options.names or list(CONTENDERS)
-    rounds = [{name: CONTENDERS[name](model=options.model) for name in names} for _ in range(options.rounds)]
+    rounds = [{name: CONTENDERS[name](**given) for name in names} for _ in range(options.rounds)]
     totals = {}
     for name in names:
         costs = sorted((each[name] for each in rounds), key=lambda cost: sum(cost.values()))

@@ -11,7 +11,7 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sluicegate.core.values import JsonObject
-from sluicegate.store.bulk import insert_many, update_many
+from sluicegate.store.bulk import Rows, write_rows
 from sluicegate.store.clock import NOW
 from sluicegate.store.database import among_parameter
 from sluicegate.store.tables import UNFINISHED, CaseRow, EpisodeRow, RunRow, TallyRow, TurnRow, table_of
@@ -195,18 +195,18 @@ class Batch:
         self._changes.setdefault(write.episode_id, {"id": write.episode_id}).update(values)
 
     async def _save(self) -> None:
-        if self._turns:
-            await insert_many(self._connection, _turns, self._turns)
         alike: dict[tuple[str, ...], list[JsonObject]] = defaultdict(list)
         for change in self._changes.values():
             alike[tuple(change)].append(change)
-        for changes in alike.values():
-            await update_many(self._connection, _episodes, changes)
-        tallies = [
-            {"owner_id": owner_id, "amounts": tally}
-            for owners, tally in self._tallies.items()
-            for owner_id in set(owners)
-            if tally
+        by_owner: dict[str, Tally] = defaultdict(Tally)
+        for owners, tally in self._tallies.items():
+            for owner_id in set(owners):
+                by_owner[owner_id].add(tally)
+        tallies = [{"owner_id": owner_id, "amounts": tally} for owner_id, tally in by_owner.items() if tally]
+        writes = [
+            Rows("insert", _turns, self._turns),
+            # Sorted, so that there are few statements to prepare.
+            *(Rows("update", _episodes, alike[names]) for names in sorted(alike)),
+            Rows("insert", _tallies, tallies),
         ]
-        if tallies:
-            await insert_many(self._connection, _tallies, tallies)
+        await write_rows(self._connection, [write for write in writes if write.rows])

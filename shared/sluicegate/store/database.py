@@ -35,7 +35,8 @@ _DRIVERS = {
 _PASSING_STATES = ("08", "28", "3D", "40", "53", "57", "58", "25006", "25P03")
 _DRIVER_FAULTS = (asyncpg.InterfaceError, asyncpg.TargetServerAttributeNotMatched)
 # Tables grow faster than their statistics, and a plan cached while one was small must not scan it all.
-_BY_KEY = "SET LOCAL enable_seqscan = off;"
+# Then one plan serves every batch, and planning would cost more than running.
+_BY_KEY = "SET LOCAL enable_seqscan = off;SET LOCAL plan_cache_mode = force_generic_plan;"
 _SEVERAL_HOSTS = re.compile(r"(postgres[^/]*//(?:[^/]*@)?)([^/@?]*,[^/@?]*)((?:[/?][^@]*)?)")
 
 

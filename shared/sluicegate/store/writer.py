@@ -1,7 +1,7 @@
 """Group commit: many episodes each wait for their write, and one transaction carries them all."""
 
 import asyncio
-import contextlib
+import math
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -13,7 +13,9 @@ from sluicegate.store.database import Database
 
 log = structlog.get_logger(__name__)
 
-_LINGER_SECONDS = 0.02
+_SHORTEST_LINGER_SECONDS, _LONGEST_LINGER_SECONDS = 0.02, 0.1
+_LINGER_SHARE = 0.25
+"""Of its model call's time, how much a reply may wait for others. A commit costs more than a turn."""
 _LARGEST_BATCH = 128
 _RETRY_SECONDS = 0.5
 
@@ -26,34 +28,42 @@ class GroupWriter:
         self._database = database
         self._writers = writers
         self._waiting: list[_Entry] = []
-        self._not_empty = asyncio.Event()
-        self._complete = asyncio.Event()
+        self._is_due = asyncio.Event()
+        self._timer: asyncio.TimerHandle | None = None
+        self._due_at = math.inf
+        self._linger = _SHORTEST_LINGER_SECONDS
 
     async def begin(self, write: Begin) -> Begun | Standing:
         return cast(Begun | Standing, await self._submit(write))
 
     async def append(self, write: Append) -> Standing:
+        seconds = sum(turn.latency_ms or 0 for turn in write.turns) / 1000 * _LINGER_SHARE
+        self._linger = min(max(seconds, _SHORTEST_LINGER_SECONDS), _LONGEST_LINGER_SECONDS)
         return cast(Standing, await self._submit(write))
 
     def _submit(self, write: Write) -> "asyncio.Future[Any]":
-        future = asyncio.get_running_loop().create_future()
+        loop = asyncio.get_running_loop()
+        future = loop.create_future()
         self._waiting.append((write, future))
-        self._not_empty.set()
         if len(self._waiting) >= min(self._writers(), _LARGEST_BATCH):
-            self._complete.set()
+            self._is_due.set()
+        elif (due_at := loop.time() + self._linger) < self._due_at:
+            self._stop_timer()
+            self._due_at, self._timer = due_at, loop.call_at(due_at, self._is_due.set)
         return future
+
+    def _stop_timer(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        self._due_at, self._timer = math.inf, None
 
     async def run(self) -> None:
         while True:
-            await self._not_empty.wait()
-            if not self._complete.is_set():
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(_LINGER_SECONDS):
-                        await self._complete.wait()
+            await self._is_due.wait()
             entries, self._waiting = self._waiting[:_LARGEST_BATCH], self._waiting[_LARGEST_BATCH:]
             if not self._waiting:
-                self._not_empty.clear()
-                self._complete.clear()
+                self._is_due.clear()
+                self._stop_timer()
             await self._commit(entries)
 
     async def _commit(self, entries: list[_Entry]) -> None:
