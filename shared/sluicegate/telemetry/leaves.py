@@ -15,6 +15,10 @@ from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode
 _UNSET = Status()
 
 
+class PlainLeaf(ReadableSpan):
+    """An ended leaf with no status and no trace state."""
+
+
 class Leaf:
     """It has as much of a span's interface as `Timed` uses."""
 
@@ -49,7 +53,8 @@ class Leaf:
         parent, above = self._parent, self._parent.context
         assert above is not None
         span_id = random.getrandbits(64) or 1
-        span = ReadableSpan(
+        is_plain = self._status is _UNSET and not above.trace_state
+        span = (PlainLeaf if is_plain else ReadableSpan)(
             self._name,
             SpanContext(above.trace_id, span_id, False, above.trace_flags, above.trace_state),
             above,

@@ -67,15 +67,19 @@ def configure_tracing(service: str) -> None:
     named = env.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") or env.get("OTEL_EXPORTER_OTLP_ENDPOINT")
     if not named or env.get("OTEL_TRACES_EXPORTER") == "none":
         return
-    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+    from opentelemetry.exporter.otlp.proto.http import trace_exporter
 
+    from sluicegate.telemetry.encoding import encode_spans
+
+    # Encoding is most of what a span costs, and the exporter takes no encoder as an argument.
+    vars(trace_exporter)["encode_spans"] = encode_spans
     resource = Resource.create()
     if str(resource.attributes[SERVICE_NAME]).startswith("unknown_service"):
         resource = resource.merge(Resource({SERVICE_NAME: service}))
     provider = TracerProvider(resource=_OneResource(resource.attributes), shutdown_on_exit=False)
     provider.sampler = _FollowsLink(provider.sampler)
     TRACING.processor = BatchSpanProcessor(
-        OTLPSpanExporter(),
+        trace_exporter.OTLPSpanExporter(),
         # The SDK's defaults drop spans behind a slow collector.
         max_queue_size=None if "OTEL_BSP_MAX_QUEUE_SIZE" in env else 32_768,
         max_export_batch_size=None if any(name.startswith("OTEL_BSP_MAX") for name in env) else 2_048,
