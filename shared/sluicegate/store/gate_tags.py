@@ -60,7 +60,7 @@ async def break_down(session: Session, gate_id: str) -> Breakdown:
             is_compared = any(signal.covers(tags) for signal in deciding)
             for sums in (whole, *(by_key[key] for key in tags)):
                 sums.changes[change if is_compared else None] += cases
-                sums.delta += delta
+                sums.delta += delta or 0.0
     found = [sums.under(spellings[key]) for key, sums in by_key.items()]
     return Breakdown(whole.under(""), sorted(found, key=_worst_first))
 
