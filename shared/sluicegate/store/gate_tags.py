@@ -13,7 +13,7 @@ from sluicegate.core.case import tag_key
 from sluicegate.resources import Change, Page
 from sluicegate.resources.tags import GateTag
 from sluicegate.store.database import Session
-from sluicegate.store.gates import deciding_signals, gate_with_cases
+from sluicegate.store.gate_cases import deciding_signals, gate_with_cases
 from sluicegate.store.paging import CHUNK, cut_page, position_in
 from sluicegate.store.tables import GateCaseRow
 

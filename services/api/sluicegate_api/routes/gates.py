@@ -8,7 +8,7 @@ from sluicegate.core.gate.policy import Verdict
 from sluicegate.resources import Change, Estimate, Gate, GateCase, Page
 from sluicegate.resources.tags import GateTag
 from sluicegate.specs.requests import GateRetrySpec, GateSpec
-from sluicegate.store import gates, retention
+from sluicegate.store import gate_cases, gates, retention
 from sluicegate.store.gate_tags import break_down
 from sluicegate.store.lifecycle import fetch
 from sluicegate.store.parts import end_whole, refuse_part
@@ -94,7 +94,7 @@ async def list_gate_cases(
 ) -> Page[GateCase]:
     """The cases that the gate read, from the largest drop to the largest gain."""
     async with backend.database.read() as session:
-        return await gates.list_gate_cases(session, gate_id, **query.model_dump())
+        return await gate_cases.list_gate_cases(session, gate_id, **query.model_dump())
 
 
 @router.get("/gates/{gate_id}/tags")
