@@ -80,7 +80,7 @@ def test_exported_tags_read_back(api, fake_models, tags, tmp_path):
     (file := tmp_path / "run.csv").write_bytes(api.get(f"{path}/export?format=csv&tags=true").content)
     assert next(csv.reader(io.StringIO(file.read_text())))[-2:] == ["task", "tags"]
     read = read_results(file)
-    assert [(each["tags"], each["scores"]) for each in read] == [(own, {"task": 1}) for own in tags]
+    assert [(each.get("tags", []), each["scores"]) for each in read] == [(own, {"task": 1}) for own in tags]
 
 
 def test_a_gates_tags_are_ranked_and_lead_to_their_cases(api):
