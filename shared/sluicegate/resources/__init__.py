@@ -39,6 +39,7 @@ from sluicegate.resources.runs import (
     Transcript,
     UnreadableCall,
 )
+from sluicegate.resources.tags import GateTag, RunTag
 
 __all__ = [
     "AppCall",
@@ -64,6 +65,7 @@ __all__ = [
     "Gate",
     "GateCase",
     "GatePart",
+    "GateTag",
     "Judgement",
     "ModelCall",
     "Page",
@@ -73,6 +75,7 @@ __all__ = [
     "Pruned",
     "Resource",
     "Run",
+    "RunTag",
     "Savings",
     "Shipping",
     "Status",
