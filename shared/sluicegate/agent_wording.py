@@ -40,7 +40,7 @@ def changed_settings(old: JsonObject | None, new: JsonObject | None) -> str:
         implied |= {"app", "app_identity"}
     before, after = (dict(_settings(agent, implied)) for agent in (old, new))
     changes = [
-        f"{shortened(path, _LONGEST_VALUE)}: {' → '.join(told_apart(*map(_spelt, values), _LONGEST_VALUE))}"
+        f"{shortened(path, _LONGEST_VALUE)}: {_change(*values)}"
         for path in after | before
         if _differ(*(values := (before.get(path, _UNSET), after.get(path, _UNSET))))
     ]
@@ -64,6 +64,10 @@ def _settings(agent: JsonObject, left_out: set[str]) -> Iterator[tuple[str, Any]
 
 def _differ(old: Any, new: Any) -> bool:
     return old is _UNSET or new is _UNSET or not same_json(old, new)
+
+
+def _change(old: Any, new: Any) -> str:
+    return " → ".join(told_apart(_spelt(old), _spelt(new), _LONGEST_VALUE))
 
 
 def _spelt(value: Any) -> str:
