@@ -61,6 +61,13 @@ def test_a_gate_reaches_a_verdict(fleet, fake_models, openenv_servers):
     )
     assert gate["verdict"] == "block"
     assert {case["first_difference"] for case in fleet.items(f"/gates/{gate['id']}/cases")} == {1}
+    assert "first observations" not in " ".join(gate["warnings"])
+
+
+def test_a_server_that_ignores_params_gets_a_warning(fleet, fake_models, openenv_servers):
+    agent, rotating = fake_models.agent({"number": 7}, actions="json"), at(openenv_servers.serve("rotating"))
+    gate = fleet.gate(baseline=agent, candidate=agent, environment=rotating, cases=[{}] * 3)
+    assert "In 3 of the first 3 cases, the sides' first observations differ" in " ".join(gate["warnings"])
 
 
 def test_thirty_episodes_share_one_place(fleet, fake_models, openenv_servers):

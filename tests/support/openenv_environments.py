@@ -1,6 +1,7 @@
 """The process behind `openenv_servers.py`, which describes these environments."""
 
 import sys
+from itertools import count
 
 import uvicorn
 from fastapi import FastAPI
@@ -52,6 +53,14 @@ class Guess(Environment):
         return GuessObservation(hint=hint, guesses=self.guesses, metadata={"secret": self.secret}, **result)
 
 
+class Rotating(Guess):
+    resets = count()
+
+    def reset(self, **ignored):
+        super().reset()
+        return self._observe(f"This is problem {next(self.resets)}.")
+
+
 class Counter(MCPEnvironment):
     SUPPORTS_CONCURRENT_SESSIONS = True
     state = State()
@@ -93,6 +102,7 @@ class OwnToolAction(CallToolAction):
 
 ENVIRONMENTS = {
     "guess": (Guess, GuessAction, GuessObservation),
+    "rotating": (Rotating, GuessAction, GuessObservation),
     "counter": (Counter, CallToolAction, CallToolObservation),
     "counter_subclassed": (Counter, OwnToolAction, CallToolObservation),
 }

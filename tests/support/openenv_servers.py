@@ -8,6 +8,7 @@ With the `openenv_servers` fixture:
 - `guess`: reset takes `secret` (7). The action is `{"number": 1..100}`; the observation has `hint` and
   `guesses`. The right number ends the episode with reward 1, the third wrong one with 0. On 13 the step
   raises, and on 66 the action's validator does.
+- `rotating`: the same, but each reset ignores its params and opens differently.
 - `counter`: has tools. Reset takes `goal` (5). `add(amount)` counts up, and `hand.in()` (offered to models as
   `hand_in`) ends the episode, with reward 1 if the count is the goal.
 - `counter_subclassed`: the same, behind its own action class.

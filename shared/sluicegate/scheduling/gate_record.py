@@ -9,6 +9,7 @@ from sluicegate.scheduling.gate_reader import GateReader
 from sluicegate.store.database import Database
 from sluicegate.store.lanes import count_never_begun, store_evidence
 from sluicegate.store.lifecycle import end_gate
+from sluicegate.store.openings import unlike_openings
 from sluicegate.telemetry.metrics import VERDICTS
 
 _REPORT_SECONDS = 1.0
@@ -51,6 +52,7 @@ class GateRecord:
             await store_evidence(session, gate.id, [*self._reader.unsaved.values()])
             if not failure:  # The advice has better figures.
                 gate.warnings = [warning for warning in gate.warnings if not warning.startswith(OUT_OF_REACH)]
+                gate.warnings = [*dict.fromkeys([*gate.warnings, *await unlike_openings(session, gate)])]
             gate.decision = decision.model_dump(mode="json")
             await end_gate(session, gate, "failed" if failure else "completed", failure)
             unplayed = [
