@@ -153,7 +153,7 @@ def test_hostile_text_stays_text(page, site):
     ("name", "phrases"),
     [
         ("gate failed", ["Failed", "HTTP 401", "There is no verdict", "No case was read"]),
-        ("gate inconclusive", ["Inconclusive", "To settle it: Retry the errored", "3 of 60", "Errored 3"]),
+        ("gate inconclusive", ["Inconclusive", "Retry the errored", "3 of 60", "Errored 3"]),
         ("gate approved", ["Approved", "Deployment support", "Be brief."]),
         ("gate answers", ["Candidate's answer", "WRONG", "Target:"]),
         ("pair inconclusive", ["Given as results, with no trajectory"]),
