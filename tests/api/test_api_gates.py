@@ -154,7 +154,7 @@ def test_errored_pairs_withhold_a_verdict_until_they_are_retried(api, fake_model
     assert len(api.read(f"/gates/{gate['id']}/cases", change="errored")["items"]) == 3
     fake_models.change(candidate, solver())
     gate = api.ended(api.submit(f"/gates/{gate['id']}/retry"))
-    assert (gate["verdict"], gate["changes"]["same"], gate["episodes_played"]) == ("approve", 20, 43)
+    assert (gate["verdict"], gate["changes"]["same"], gate["episodes_played"]) == ("approve", 20, 40)
     assert [len(fake_models.requests(agent)) for agent in (baseline, candidate)] == [20, 23]
     assert "has its verdict" in refusal(api.post(f"/gates/{gate['id']}/retry"), 409)
 

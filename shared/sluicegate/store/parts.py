@@ -23,10 +23,6 @@ async def parts_of(session: Session, gates: Collection[GateRow]) -> dict[str, di
     return parts
 
 
-async def has_parts(session: Session, gate_id: str) -> bool:
-    return await session.scalar(select(GateRow.id).where(GateRow.parent_id == gate_id).limit(1)) is not None
-
-
 async def was_cancelled(session: Session, gate_id: str) -> bool:
     """On request, that is, and not because another part blocked. One that was deleted counts too."""
     gate = await session.get(GateRow, gate_id)

@@ -10,10 +10,11 @@ from sluicegate.store.database import Session
 from sluicegate.store.gates import gate_reading, run_ids_of
 from sluicegate.store.ids import is_gate
 from sluicegate.store.judging import refuse_judging
-from sluicegate.store.lanes import gate_state, planned_cases
+from sluicegate.store.lanes import gate_state, planned_cases, run_states
 from sluicegate.store.lifecycle import fetch, judging_run_ids, reopen_gate, reopen_run
 from sluicegate.store.parts import parts_of, refuse_part
 from sluicegate.store.tables import ACTIVE, GateRow, RunRow
+from sluicegate.store.tallies import add_to_tally, read_tallies
 from sluicegate_api.planning.old_matches import Rematch, old_matches, plan_rematch
 from sluicegate_api.planning.parts import share_of_limits
 from sluicegate_api.planning.sampling import check_size_of_rounds
@@ -142,7 +143,18 @@ async def _reopen(session: Session, gate: GateRow, spec: JsonObject, rematches: 
                 origin = Origin(gate.id, gate.traceparent, gate.created_by)
                 setattr(gate, side, await store_rematch(session, rematch, origin))
         gate.warnings = [*gate.warnings, rematch.warning]
+    await _uncount_errored(session, gate)
     await reopen_gate(session, gate)
+
+
+async def _uncount_errored(session: Session, gate: GateRow) -> None:
+    """The gate's errored episodes are about to be played again, and count when they end."""
+    run_ids = [*run_ids_of(gate), *judging_run_ids(gate)]
+    tallies = await read_tallies(session, [gate.id, *run_ids])
+    ended = [run.id for run in (await run_states(session, run_ids)).values() if run.status not in ACTIVE]
+    # A stored run's errors may be another lane's.
+    if count := min(tallies[gate.id]["errored"], sum(tallies[run_id]["errored"] for run_id in ended)):
+        await add_to_tally(session, gate.id, {"errored": -count})
 
 
 def _can_start(row: RunRow | GateRow, spec: JsonObject) -> bool:
