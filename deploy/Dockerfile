@@ -1,4 +1,4 @@
-# From the repository's root: docker build --file deploy/Dockerfile --tag sluicegate:0.1.0 .
+# From the repository's root: docker build --file deploy/Dockerfile --tag sluicegate:0.2.0 .
 ARG PYTHON_IMAGE=python:3.13-slim
 
 FROM ${PYTHON_IMAGE} AS build

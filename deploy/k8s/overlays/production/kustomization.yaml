@@ -12,7 +12,7 @@ resources:
 images:
   - name: sluicegate
     newName: registry.example.com/sluicegate
-    newTag: 0.1.0
+    newTag: 0.2.0
 
 configMapGenerator:
   - name: sluicegate-settings
