@@ -1,19 +1,19 @@
 """Gates in a service that many share: their order, what waiting costs, and episodes that change hands."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from tests.fleet.rig import QUEUE, SLOTS, questions
+from tests.fleet.rig import QUEUE, SLOTS, frozen, questions
 from tests.support.processes import wait_until
 
 EVERY_CASE = {"rule": "threshold", "min_cases": 1}
 
 
 def test_gates_posted_together_end_in_turn_and_a_run_passes_them(fleet, model):
-    fleet.workers(1)
-    hold = model.hold()
-    gates = [fleet.post_gate(questions(10), f"old{n}", f"new{n}", policy=EVERY_CASE) for n in range(16)]
-    run = fleet.post_run(questions(2))
-    hold.release()
+    with frozen(*fleet.workers(1)):
+        gates = [fleet.post_gate(questions(10), f"old{n}", f"new{n}", policy=EVERY_CASE) for n in range(16)]
+        run = fleet.post_run(questions(2))
 
     assert {fleet.api.ended(gate)["verdict"] for gate in gates} == {"approve"}
 
@@ -41,6 +41,19 @@ def test_a_gate_that_waits_for_its_model_is_not_read_again(fleet, model):
 
     hold.release()
     assert fleet.api.ended(gate)["verdict"] == "approve"
+
+
+def test_a_large_gate_that_is_being_stored_holds_up_nobody(fleet, model):
+    fleet.workers(1)
+    with ThreadPoolExecutor() as pool, fleet.locked("gate_cases"):
+        posted = pool.submit(fleet.post_gate, questions(2500), "old", "new")
+        wait_until(lambda: fleet.sql("SELECT 1 FROM pg_locks WHERE NOT granted"), 60)
+        fleet.whole(fleet.post_run(questions(2)), steps=1)
+
+    gate = fleet.api.ended(posted.result())
+    assert (gate["verdict"], gate["counts"]["total"]) == ("approve", 5000)
+    stored = fleet.sql("SELECT position FROM gate_cases WHERE gate_id = $1 ORDER BY position", gate["id"])
+    assert [row["position"] for row in stored] == list(range(2500))
 
 
 @pytest.mark.parametrize("taker", ["another gate", "a retry of the gate", "a retry of the run"])

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import time
+from collections import deque
 
 import structlog
 
@@ -83,12 +84,27 @@ class Coordinator:
         await self._take_news(changed)
         if is_new or time.monotonic() >= self._next_sweep:
             await self._sweep()
-        deadline = time.monotonic() + _TERM_SECONDS / 6
-        for lane_id in list(self._due):
-            await self._advance(lane_id, requeue_lost=self._due.pop(lane_id))
-            if time.monotonic() > deadline:
-                break
+        await self._advance_due(deadline=time.monotonic() + _TERM_SECONDS / 6)
         return True
+
+    async def _advance_due(self, deadline: float) -> None:
+        """Three at once, as in a busy worker each query waits behind all its episodes.
+
+        One of them takes runs first, which are quick to advance. The writer keeps a connection.
+        """
+
+        async def work_off(*lines: deque[str]) -> None:
+            for line in lines:
+                while line and time.monotonic() <= deadline:
+                    lane_id = line.popleft()
+                    await self._advance(lane_id, requeue_lost=self._due.pop(lane_id))
+
+        gates = deque(filter(is_gate, self._due))
+        runs = deque(lane_id for lane_id in self._due if not is_gate(lane_id))
+        if gates or runs:
+            working = work_off(runs, gates), work_off(gates, runs), work_off(gates, runs)
+            for error in filter(None, await asyncio.gather(*working, return_exceptions=True)):
+                raise error
 
     async def _take_news(self, lane_ids: list[str]) -> None:
         now = time.monotonic()
