@@ -134,6 +134,7 @@ class Fleet:
         for turns in logs.values():
             assert [turn["number"] for turn in turns] == list(range(len(turns)))
             kinds = " ".join(t["kind"] for t in turns if t["kind"] != "reply" or t["steps"] is not None)
+            kinds = kinds.replace("steps", "reply")  # A slow step is stored after its reply.
             assert re.fullmatch(rf"(opening( reply)* )*opening( reply){{{steps}}} outcome( judge)*", kinds)
         return run
 
