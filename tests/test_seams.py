@@ -78,4 +78,7 @@ def test_nothing_outside_envs_asks_for_a_built_in_environment(name):
     )
     sources = (file for top in ("shared", "services") for file in (ROOT / top).rglob("*.*"))
     outside = (file for file in sources if file.suffix in (".py", ".html") and "envs" not in file.parts)
+    outside = (
+        file for file in outside if file.parts[-3:] != ("environments", name, "session.py")
+    )  # Its own.
     assert [file.name for file in outside if asks.search(file.read_text())] == []

@@ -9,9 +9,10 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from sluicegate.core.case import Case
-from sluicegate.core.episode.environment import Action, Environment, Transition
+from sluicegate.core.episode.environment import ANSWER, Action, Environment, Transition
 from sluicegate.core.episode.templates import field_value, render, template_fields
-from sluicegate.core.episode.trajectory import Score
+from sluicegate.core.episode.trajectory import Score, Step
+from sluicegate.core.errors import EpisodeError
 from sluicegate.core.scoring.matching.choices import Choices, choices_in
 from sluicegate.core.scoring.matching.matches import (
     MATCH_VERSION,
@@ -142,6 +143,18 @@ class AnswerProfile(Profile):
 
     def task_match(self, options: AnswerOptions) -> tuple[Match, Extraction] | None:
         return None if options.match == "none" else (options.match, options)
+
+    def why_missed(self, options: JsonObject, case: Case, steps: Sequence[Step]) -> str | None:
+        chosen = AnswerOptions.model_validate(options)
+        answer = next((step.action.arguments["text"] for step in steps if step.action.name == ANSWER), None)
+        if answer is None or chosen.match == "none":
+            return missed(case.target, "the agent gave no answer").reason
+        try:
+            today = match_answer(answer, case.target, chosen.match, chosen, case.metadata)
+        except EpisodeError:
+            return None
+        earlier = "an earlier version's matching refused this answer; today's accepts it"
+        return today.reason or missed(case.target, earlier).reason
 
 
 def _as_template_sees(case: Case) -> Case:

@@ -21,6 +21,8 @@ BUILT_IN: dict[str, Profile] = {
     )
 }
 DEFAULT = ReleaseEnvironment.name
+UNPLAYED: JsonObject = {"name": AnswerEnvironment.name, "options": {"match": "none"}}
+"""For a run that opens no session, as a pairwise judge's doesn't."""
 
 
 def profile_of(environment: type[Environment]) -> Profile:

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from sluicegate.core.case import Case
 from sluicegate.core.episode.environment import Environment
+from sluicegate.core.episode.trajectory import Step
 from sluicegate.core.problems import invalid_input
 from sluicegate.core.scoring.matching.matches import Extraction, Match
 from sluicegate.core.values import JsonObject, Spec
@@ -85,6 +86,16 @@ class Profile:
 
     def task_match(self, options: Any) -> tuple[Match, Extraction] | None:
         """How `task` compares a reply with the target, if it does."""
+        return None
+
+    def why_missed(self, options: JsonObject, case: Case, steps: Sequence[Step]) -> str | None:
+        """For a failed `task` that was stored without its reason."""
+        return None
+
+    def call_pairs(
+        self, options: JsonObject, case: Case, steps: Sequence[Step], scores: Collection[str]
+    ) -> list[JsonObject] | None:
+        """The expected calls beside the actual ones, if the episode's `scores` rest on them."""
         return None
 
     def reset_defaults(self, defaults: JsonObject, given: JsonObject) -> JsonObject:

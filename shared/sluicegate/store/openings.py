@@ -11,7 +11,7 @@ _PAIRS_CHECKED = 20
 
 async def unlike_openings(session: Session, gate: GateRow) -> list[str]:
     """A warning, if most of the first pairs that it read began differently."""
-    environment = gate.spec.get("environment")
+    environment = gate.spec["environment"]
     if not (gate.baseline_run_id and gate.candidate_run_id) or has_one_reply(environment["name"]):
         return []
     episodes = select(GateCaseRow.baseline_episode_id, GateCaseRow.candidate_episode_id).where(

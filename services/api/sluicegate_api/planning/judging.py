@@ -10,7 +10,7 @@ from sluicegate.core.gate.signals import signals_of
 from sluicegate.core.scoring.pairwise import CONTROL_POOL, ORDERS, PAIRWISE_VERSION
 from sluicegate.core.scoring.rubrics import MOST_CALLS_PER_JUDGE
 from sluicegate.core.values import JsonObject
-from sluicegate.envs.answer import AnswerEnvironment
+from sluicegate.envs.catalog import UNPLAYED
 from sluicegate.specs.requests import Limits, agent_json
 from sluicegate.specs.scorers import PairwiseSpec, ScorerSpec
 from sluicegate.store.database import Session
@@ -65,7 +65,7 @@ class JudgingPlan:
             (controls, "controls", 1, judge.controls, order[: min(judge.controls, CONTROL_POOL)]),
         ):
             spec = {
-                "environment": {"name": AnswerEnvironment.name, "options": {"match": "none"}},
+                "environment": UNPLAYED,
                 "agent": agent_json(judge.agent),
                 "scorers": [judge.model_dump(mode="json")],
                 "repeats": repeats,
@@ -75,7 +75,7 @@ class JudgingPlan:
                 **origin,
                 id=run_id,
                 model=judge.agent.name,
-                environment=AnswerEnvironment.name,
+                environment=UNPLAYED["name"],
                 spec=spec,
                 labels={},
                 warnings=[],

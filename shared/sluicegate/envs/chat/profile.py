@@ -1,11 +1,13 @@
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sluicegate.core.case import Case
 from sluicegate.core.episode.action_check import canonical
+from sluicegate.core.episode.trajectory import Step
 from sluicegate.core.values import JsonObject
 from sluicegate.envs.chat import case_checks
 from sluicegate.envs.chat.options import ChatOptions, ChatParams
+from sluicegate.envs.chat.pairing import CALLS, pair_episode
 from sluicegate.envs.profile import Profile, settings_of
 from sluicegate.specs.agent import Agent
 
@@ -55,6 +57,22 @@ class ChatProfile(Profile):
         scoring = {"match", "extract", "field", "order", "extra_calls"}
         settings = options.model_dump(mode="json", include=scoring, exclude_none=True)
         return settings | ({FROM_SERVERS: _from_servers(options, cases)} if options.mcp else {})
+
+    def call_pairs(
+        self, options: JsonObject, case: Case, steps: Sequence[Step], scores: Collection[str]
+    ) -> list[JsonObject] | None:
+        if CALLS not in scores:
+            return None
+        return [
+            {
+                "tool": pair.tool,
+                "expected": pair.expected and pair.expected.model_dump(),
+                "step": pair.position,
+                "fault": pair.fault,
+                "wrong_arguments": [*dict.fromkeys(filter(None, (d.argument for d in pair.differences)))],
+            }
+            for pair in pair_episode(case, ChatOptions.model_validate(options), steps) or ()
+        ]
 
     def play_settings(self, options: ChatOptions, cases: Sequence[Case]) -> JsonObject:
         settings: JsonObject = {}
