@@ -281,7 +281,7 @@ def test_the_reference_covers_the_openapi_document(page, site):
     assert {"operations" + link.replace("/", "-") for link in linked} <= ids
     signal = page.locator("article", has=page.get_by_role("button", name="Signal", exact=True))
     signal.get_by_role("button", name="Expand all").click()
-    expect(signal).to_contain_text(re.compile(r"The drop that you accept\.\s*Default\s*0"))
+    expect(signal).to_contain_text(re.compile(r"The loss that you accept.*Default\s*0"))
 
 
 def test_the_reference_sends_its_example_with_a_key(browser, locked_url):
