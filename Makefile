@@ -2,7 +2,8 @@
 
 # The first of these that is new enough; or name one, as in `make demo PYTHON=python3.12`.
 PYTHON ?= python3 python3.13 python3.12 python3.11
-PYTEST_ARGS ?= --numprocesses 2
+# Many tests wait for a server, so three processes keep two cores busy.
+PYTEST_ARGS ?= --numprocesses 3
 
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check

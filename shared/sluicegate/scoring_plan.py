@@ -168,7 +168,8 @@ def _python_source(spec: PythonScorerSpec, field: str, installed: Mapping[str, t
     if spec.name not in installed:
         problem = unknown_name("Python scorer", spec.name, installed)
         raise InvalidInput(
-            f"{problem}; built-in scorers take a type: judge, match, path or within", field=f"{field}.name"
+            f"{problem}; built-in scorers take a type: judge, match, pairwise, path or within",
+            field=f"{field}.name",
         )
     scorer = installed[spec.name]
     try:

@@ -213,6 +213,14 @@ def test_the_judges_runs_belong_to_their_gate(embedded, spec):
     assert embedded.get(f"/runs/{run_id}").status_code == 404
 
 
+def test_runs_with_no_score_of_their_own_can_be_read(embedded, spec):
+    gate = embedded.gate(**spec(cases=[case | {"tags": ["a"]} for case in traffic(3)], policy=WHOLE))
+    for run_id in (gate["baseline_run_id"], gate["pairwise"]["controls_run_id"]):
+        for path in ("/ui/runs/{}", "/ui/runs/{}?tag=a", "/runs/{}/export", "/runs/{}/export?format=csv"):
+            assert embedded.get(path.format(run_id)).status_code == 200, path
+    assert all(embedded.get(path).is_success for path in ("/ui", "/ui/runs", f"/ui/gates/{gate['id']}"))
+
+
 def test_a_plain_judge_needs_no_match_or_signal(embedded, spec, fake_models):
     grade = {"answer": {"reason": "fine", "score": 1}}
     rubric = {"criteria": [{"name": "answer", "description": "Is it right?"}], "scale": {"min": 0, "max": 1}}

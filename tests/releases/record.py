@@ -70,7 +70,7 @@ def paths(api):
 
 def main():
     folder = RELEASES / version("sluicegate")
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir()  # A release that is recorded must never be overwritten.
     with tempfile.TemporaryDirectory() as data:
         server = Process("serve", env={"SLUICEGATE_DATA_DIR": data})
         with server, Api(server.url) as api, FakeModels() as models:

@@ -46,7 +46,8 @@ def check_tags(api):
             assert found == [episode for episode in episodes if tag in episode["tags"]]
             checked += 1
         means = {tag: scores["task"]["mean"] for tag, scores in by_tag.items() if "task" in scores}
-        assert {each["tag"]: each["mean"] for each in api.items(f"{path}/tags")} == means
+        if "task" in run["score_sources"]:
+            assert {each["tag"]: each["mean"] for each in api.items(f"{path}/tags")} == means
     assert checked
 
 

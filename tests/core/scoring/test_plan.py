@@ -92,7 +92,7 @@ def test_short_rubrics_survive_storage(rubric, names, scale):
     ("scorers", "field", "message"),
     [
         ([{"type": "jugde"}], "scorers.0.type", "did you mean 'judge'"),
-        ([{"agent": "m"}], "scorers.0.type", "judge, match, path, python"),
+        ([{"agent": "m"}], "scorers.0.type", "judge, match, pairwise, path, python, within"),
         ([7], "scorers.0", "an object with a `type`"),
         ([{"type": "judge"}], "scorers.0.agent", "required"),
         ([{**JUDGE, "rubric": "trajectroy"}], "scorers.0.rubric", "did you mean 'trajectory'"),
