@@ -205,7 +205,7 @@ def test_a_callers_webhook_needs_a_secret_and_a_url(recorder):
     with pytest.raises(InvalidInput, match=r"^webhook: .*no SLUICEGATE_WEBHOOK_SECRET"):
         check_callers_webhook(Settings(), recorder.url)
     for malformed in ("", "file:///hook", "localhost/hook"):
-        with pytest.raises(InvalidInput, match=r"^webhook: must be a plain http"):
+        with pytest.raises(InvalidInput, match=r"^webhook: must be an http or https URL"):
             check_callers_webhook(Settings(webhook_secret=WEBHOOK_SECRET), malformed)
 
 
