@@ -10,6 +10,7 @@ from sqlalchemy import update
 from sqlmodel import col
 
 from sluicegate.store.database import Database
+from sluicegate.store.events import record_event
 from sluicegate.store.tables import EpisodeRow, RunRow
 from tests.support.cluster import Api, Cluster
 from tests.support.services import Postgres, Redis
@@ -17,6 +18,7 @@ from tests.support.services import Postgres, Redis
 SIZES = (10_000, 100_000)
 TAGS = 1000
 LOOKS = 51
+SECONDS_AFTER_THE_END = 15
 
 
 def ended_run(api: Api, database_url: str, episodes: int) -> str:
@@ -27,11 +29,11 @@ def ended_run(api: Api, database_url: str, episodes: int) -> str:
     ]
     agent = {"model": "never-called", "base_url": str(api.base_url)}
     run_id: str = api.submit("/runs", {"agent": agent, "cases": cases})["id"]
-    asyncio.run(_score(Database(database_url)))
+    asyncio.run(_score(Database(database_url), run_id))
     return run_id
 
 
-async def _score(database: Database) -> None:
+async def _score(database: Database, run_id: str) -> None:
     """In place of a worker, whose speed isn't what is measured."""
     async with database.write() as session:
         for score, passed in enumerate((col(EpisodeRow.position) % 7 == 0, col(EpisodeRow.position) % 7 > 0)):
@@ -39,6 +41,7 @@ async def _score(database: Database) -> None:
                 update(EpisodeRow).where(passed).values(status="scored", scores={"task": score})
             )
         await session.exec(update(RunRow).values(status="completed"))
+        await record_event(session, "run.ended", {"id": run_id})
     await database.close()
 
 
@@ -70,9 +73,11 @@ def measure(database_urls: list[str]) -> None:
         for database_url, episodes in zip(database_urls, SIZES, strict=True):
             api = stack.enter_context(Cluster(database_url, stack.enter_context(Redis()).url)).start_api()
             run_id = ended_run(api, database_url, episodes)
-            first_looks.append(open_ms(api, f"/runs/{run_id}"))
+            api.get("/ui").raise_for_status()  # Templates are compiled on first use.
+            time.sleep(SECONDS_AFTER_THE_END)
+            first_looks.append(open_ms(api, f"/ui/runs/{run_id}"))
             sites.append((api, addresses(api, run_id, episodes)))
-        show("its summary, once", *first_looks)
+        show("the run, the first time", *first_looks)
         for name in sites[0][1]:
             # In turns, so that other load on the machine falls on both alike.
             looks = [[open_ms(api, pages[name]) for api, pages in sites] for _ in range(LOOKS)]

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from sluicegate.store.summaries import LARGE_RUN
 from tests.api.checks import at_once, counts, refusal, sql
 from tests.api.fake_models import HANGS, questions, solver, uses
 from tests.support.cluster import CLASSIC_TASKS
@@ -159,3 +160,10 @@ def test_deleting_a_run_leaves_nothing_of_it(api, fake_models):
         refusal(api.get(path), 404)
     assert not sql(api, f"SELECT 1 FROM turns WHERE episode_id = '{episode['id']}'")
     assert not sql(api, f"SELECT 1 FROM cases WHERE suite_id = '{row['suite_id']}'")
+
+
+def test_a_large_run_is_summarized_before_anybody_asks(api, fake_models):
+    spec = {"agent": fake_models.agent(fails(401)), "cases": questions(2), "repeats": LARGE_RUN // 2}
+    run_id = api.submit("/runs", spec)["id"]
+    wait_until(lambda: sql(api, f"SELECT id FROM runs WHERE id = '{run_id}' AND summary IS NOT NULL"))
+    assert api.read(f"/runs/{run_id}")["status"] == "failed"

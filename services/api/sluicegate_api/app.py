@@ -11,6 +11,7 @@ from sluicegate.backend import Backend
 from sluicegate.core.errors import Unavailable
 from sluicegate.telemetry.tracing import TRACING
 from sluicegate_api.access import BEARER_SCHEME, guard
+from sluicegate_api.long_polls import Waiters
 from sluicegate_api.problems import answer_errors_as_problems
 from sluicegate_api.routes import (
     deployments,
@@ -22,9 +23,9 @@ from sluicegate_api.routes import (
     runs,
     suites,
 )
+from sluicegate_api.summarizer import Summarizer
 from sluicegate_api.ui import add_pages
 from sluicegate_api.urls import AllowedUrls
-from sluicegate_api.waiting import Waiters
 from sluicegate_api.webhooks.sender import WebhookSender
 
 
@@ -34,14 +35,16 @@ def create_app(backend: Backend, *, delivers_webhooks: bool = True) -> FastAPI:
     A guest on a fleet's database must not deliver webhooks: it would use events up by its own config.
     """
     AllowedUrls(backend.settings)
-    waiters = Waiters(backend)
-    delivering = WebhookSender(backend).delivering if delivers_webhooks else contextlib.nullcontext
+    waiters, summarizer = Waiters(backend), Summarizer(backend.database)
+    delivering = (
+        WebhookSender(backend, summarizer.hear).delivering if delivers_webhooks else contextlib.nullcontext
+    )
 
     @contextlib.asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         with contextlib.suppress(Unavailable):  # It says why, and stays unready.
             await backend.schema.check()
-        async with delivering():
+        async with summarizer.working(), delivering():
             yield
         await waiters.close()
 

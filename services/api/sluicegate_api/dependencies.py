@@ -16,8 +16,8 @@ from sluicegate.store.idempotency import RequestKey
 from sluicegate.store.suites import digest_of
 from sluicegate_api.access import Caller
 from sluicegate_api.bodies import JsonRoute
+from sluicegate_api.long_polls import Shown, Waiters
 from sluicegate_api.problems import PROBLEM_RESPONSES
-from sluicegate_api.waiting import Shown, Waiters
 
 
 def api_router(tag: str) -> APIRouter:

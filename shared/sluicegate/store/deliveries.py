@@ -22,14 +22,16 @@ async def waiting(database: Database) -> tuple[bool, bool]:
     return has_events, has_due
 
 
-async def fan_out(database: Database, deliveries_of: Callable[[EventRow], list[DeliveryRow]]) -> bool:
-    """Replace the oldest events with their deliveries. Returns whether there were any."""
+async def fan_out(
+    database: Database, deliveries_of: Callable[[EventRow], list[DeliveryRow]]
+) -> Sequence[EventRow]:
+    """Replace the oldest events with their deliveries. Returns those events."""
     oldest = select(EventRow).order_by(col(EventRow.id)).limit(_EVENTS_AT_ONCE)
     async with database.write() as session:
         events = (await session.exec(oldest.with_for_update(skip_locked=True))).all()
         session.add_all([delivery for event in events for delivery in deliveries_of(event)])
         await session.exec(delete(EventRow).where(among(session, EventRow.id, [e.id for e in events])))
-    return bool(events)
+    return events
 
 
 async def due(

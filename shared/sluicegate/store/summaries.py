@@ -1,6 +1,7 @@
-"""What is worked out from all of an ended run's episodes when it is first asked for, and then kept."""
+"""What is worked out from all of an ended run's episodes once, and then kept."""
 
 import asyncio
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import delete, update
 from sqlmodel import col, select
@@ -11,10 +12,25 @@ from sluicegate.core.values import JsonObject
 from sluicegate.resources import Page
 from sluicegate.resources.tags import RunTag
 from sluicegate.store.bulk import insert_rows
-from sluicegate.store.database import Database, Session
+from sluicegate.store.database import Database, Session, among
 from sluicegate.store.lifecycle import error_causes, fetch
 from sluicegate.store.paging import CHUNK, cut_page, position_in
 from sluicegate.store.tables import ACTIVE, CaseRow, EpisodeRow, RunRow, TagScoreRow
+
+LARGE_RUN = 5000
+"""From this many episodes on, a reader notices the wait for a summary."""
+
+
+async def large_runs_without_summary(database: Database, run_ids: Collection[str]) -> Sequence[RunRow]:
+    """Of those that have ended. A gate's own runs are left out, as few of them are ever opened."""
+    query = select(RunRow).where(
+        RunRow.episode_count >= LARGE_RUN,
+        col(RunRow.status).not_in(ACTIVE),
+        col(RunRow.summary).is_(None),
+        col(RunRow.gate_id).is_(None),
+    )
+    async with database.read() as session:
+        return (await session.exec(query.where(among(session, RunRow.id, run_ids)))).all()
 
 
 async def keep_summary(database: Database, run: RunRow, score: str = "task") -> JsonObject:

@@ -106,7 +106,7 @@ class RunRow(_Submitted, table=True):
     """`pairs` or `controls`, if its episodes are the calls of a gate's pairwise judge."""
     stopped_by_gate: bool = False
     summary: JsonObject | None = Field(default=None, sa_type=_DOCUMENT)
-    """A cache, filled when an ended run is first read."""
+    """A cache, filled after the run has ended."""
 
 
 class EpisodeRow(SQLModel, table=True):

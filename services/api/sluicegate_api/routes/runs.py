@@ -20,7 +20,7 @@ from sluicegate_api.dependencies import (
 )
 from sluicegate_api.planning import retries, submitting
 from sluicegate_api.traces import with_trace_url
-from sluicegate_api.waits import with_waits
+from sluicegate_api.waiting_for import with_waits
 
 router = api_router("runs")
 

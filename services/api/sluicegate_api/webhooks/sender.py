@@ -6,7 +6,7 @@ import random
 import re
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from datetime import timedelta
 
 import aiohttp
@@ -15,7 +15,7 @@ import structlog
 from sluicegate.backend import Backend
 from sluicegate.core.errors import InvalidInput, Unavailable
 from sluicegate.store import deliveries
-from sluicegate.store.tables import DeliveryRow
+from sluicegate.store.tables import DeliveryRow, EventRow
 from sluicegate.telemetry.metrics import WEBHOOK_ATTEMPTS
 from sluicegate_api.webhooks.posting import TIMEOUT_SECONDS, Failure, http_session, post
 from sluicegate_api.webhooks.receivers import Receivers
@@ -35,8 +35,10 @@ _AT_ONCE, _AT_ONE_SERVER, _AT_ONE_URL = 128, 16, 4
 
 
 class WebhookSender:
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, listener: Callable[[EventRow], None]) -> None:
+        """`listener` hears of each event that this replica takes."""
         self._backend = backend
+        self._listener = listener
         self._receivers = Receivers(backend.settings, backend.config)
         self._under_way: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._wake = asyncio.Event()
@@ -79,9 +81,11 @@ class WebhookSender:
             self._next_sweep = time.monotonic() + _HOUR
             await deliveries.forget_given_up(database, KEPT)
         has_events, has_due = await deliveries.waiting(database)
-        fanned_out = has_events and await deliveries.fan_out(database, self._receivers.deliveries_of)
-        started = (fanned_out or has_due) and await self._start_due(http)
-        return fanned_out or started
+        events = await deliveries.fan_out(database, self._receivers.deliveries_of) if has_events else ()
+        for event in events:
+            self._listener(event)
+        started = bool(events or has_due) and await self._start_due(http)
+        return bool(events) or started
 
     async def _start_due(self, http: aiohttp.ClientSession) -> bool:
         full_urls, full_servers = self._full()

@@ -3,7 +3,7 @@
 from sluicegate.backend import Backend
 from sluicegate.resources import Gate
 from sluicegate.waits import read_waits
-from sluicegate_api.waiting import Shown
+from sluicegate_api.long_polls import Shown
 
 
 async def with_waits(backend: Backend, shown: Shown) -> Shown:
