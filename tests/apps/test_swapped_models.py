@@ -117,3 +117,12 @@ def test_expected_calls_are_checked_against_the_apps_own(apps_api, swapped):
     assert [call["turn"] for call in right["app_calls"]] == [0, 0, 1, 1]
     refused = apps_api.post("/runs", json={"agent": {"app": "with_tool"}, "cases": [case(17)]})
     assert "can't be seen" in refused.json()["detail"]
+
+
+@pytest.mark.parametrize(("limits", "warned"), [({}, True), ({"max_total_tokens": 1000}, False)])
+def test_an_estimate_says_that_it_cant_count_an_apps_calls(apps_api, swapped, limits, warned):
+    shared = {"cases": cases("a", "b"), "limits": limits}
+    sides = {"baseline": swapped("ask"), "candidate": swapped("ask", "n")}
+    for path, body in (("/runs/estimate", {"agent": swapped("ask")}), ("/gates/estimate", sides)):
+        warnings = apps_api.post(path, json=shared | body).raise_for_status().json()["warnings"]
+        assert any("an app may make many" in warning for warning in warnings) == warned

@@ -1,11 +1,13 @@
 """Checks an agent that is an app, and records which app it is."""
 
 import asyncio
+from collections.abc import Iterable
 
 from sluicegate.app_identity import identity_of
 from sluicegate.backend import Backend
 from sluicegate.core.episode.body_templates import body_fields
 from sluicegate.core.errors import InvalidInput
+from sluicegate.core.values import JsonObject
 from sluicegate.definitions import Definitions
 from sluicegate.specs.agent import MODEL_SETTINGS, Agent
 from sluicegate.specs.app import CodeApp, UrlApp
@@ -32,6 +34,17 @@ async def check_app(backend: Backend, agent: Agent, field: str) -> None:
     else:
         _check_endpoint(app, agent, field)
     agent.app_identity = await asyncio.to_thread(identity_of, app, agent.app_identity, field=f"{field}.app")
+
+
+def uncounted_call_warnings(agents: Iterable[JsonObject | None], limits: JsonObject) -> list[str]:
+    """For an estimate, whose "at most" doesn't hold for an app."""
+    has_budget = limits.get("max_total_tokens") or limits.get("max_cost_usd")
+    if has_budget or not any(agent and "app" in agent and "model" in agent for agent in agents):
+        return []
+    return [
+        "The estimate counts one model call a turn, and an app may make many. "
+        "To bound its spending, set `max_total_tokens` or `max_cost_usd`."
+    ]
 
 
 def _check_endpoint(app: UrlApp, agent: Agent, field: str) -> None:

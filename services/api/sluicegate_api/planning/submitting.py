@@ -8,7 +8,7 @@ from sluicegate.envs.catalog import calls_per_turn, has_one_reply
 from sluicegate.resources import Estimate
 from sluicegate.scoring_plan import most_judge_calls
 from sluicegate.specs.agent import Agent
-from sluicegate.specs.requests import GateSpec, RescoreSpec, RunSpec
+from sluicegate.specs.requests import GateSpec, RescoreSpec, RunSpec, agent_json
 from sluicegate.store.clock import time_at
 from sluicegate.store.database import Session
 from sluicegate.store.idempotency import RequestKey, earlier_result, write_once
@@ -17,6 +17,7 @@ from sluicegate.store.lifecycle import fetch
 from sluicegate.store.tables import GateRow, RunRow
 from sluicegate.store.tallies import read_tally
 from sluicegate.telemetry.spans import submit_span
+from sluicegate_api.planning.apps import uncounted_call_warnings
 from sluicegate_api.planning.gate_plan import GatePlan, plan_gate
 from sluicegate_api.planning.parts import part_request, store_parts, within_part
 from sluicegate_api.planning.storing import Origin, gate_warnings, store_gate, store_run
@@ -102,7 +103,7 @@ async def estimate_run(backend: Backend, spec: RunSpec) -> Estimate:
         max_episodes=plan.episode_count,
         max_calls=await to_thread(plan.most_calls, spec.agent),
         approval_within_reach=None,
-        warnings=plan.warnings,
+        warnings=plan.warnings + uncounted_call_warnings([agent_json(spec.agent)], spec.limits.model_dump()),
     )
 
 
@@ -127,6 +128,8 @@ async def _estimate(backend: Backend, planned: GatePlan) -> Estimate:
             session, [side.run for side in planned.sides if side.run], in_rounds
         )
         warnings = await gate_warnings(session, planned)
+    playing = (side.agent for side in planned.sides if side.to_play)
+    warnings = warnings + uncounted_call_warnings(playing, planned.spec["limits"])
     if plan := planned.plan:
         each = in_rounds or plan.episode_count
         for agent in filter(None, (side.to_play for side in planned.sides)):
