@@ -37,6 +37,7 @@ def model_of(cli, deployment):
 def test_an_approval_moves_deployment_and_file_and_a_rollback_restores_both(cli, gate, deployment, serving):
     result = gate(f"deployment:{deployment}", "new,echo=0", "--apply", "--write", serving, "--json")
     assert (result.code, result.json["verdict"]) == (0, "approve")
+    assert result.json["shipping"]["state"] == "in_service"
     assert (model_of(cli, deployment), serving.read_text()) == ("new,echo=0", AFTER)
     assert cli("deployments", "rollback", deployment, "--write", serving).code == 0
     assert (model_of(cli, deployment), serving.read_text()) == ("old,echo=0", BEFORE)

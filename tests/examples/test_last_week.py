@@ -53,3 +53,15 @@ def test_the_thorough_model_is_approved_at_a_margin_of_its_own(shell, command):
 def test_a_mistake_is_refused(shell, command, more, told):
     done = shell(f"{command} {more}")
     assert done.returncode == 2 and told in " ".join(done.stderr.split())
+
+
+def test_the_judges_errors_are_named(shell, command, model_server):
+    spec = {
+        "type": "pairwise",
+        "controls": 0,
+        "agent": {"model": "m,echo=1", "base_url": model_server.base_url},
+    }
+    without_judge = re.sub(r"--judge(-url)? \S+|--pairwise", "", command)
+    done = shell(f"echo '{json.dumps({'scorers': [spec]})}' > judge.json && {without_judge} judge.json")
+    assert done.returncode == 3, done.stderr
+    assert re.search(r"Errors\s+judge, \d+ episodes: \w", done.stdout), done.stdout

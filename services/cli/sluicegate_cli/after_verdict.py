@@ -102,9 +102,7 @@ class AfterVerdict:
 
     def conclude(self, session: Session, gate: Gate, file: ModelFile, *, as_json: bool) -> Exit:
         client, screen = session.client, err if as_json else out
-        if as_json:
-            print_json(gate.model_dump(mode="json"))
-        else:
+        if not as_json:
             show_gate(session, gate)
         try:
             self.write_reports(client, [gate])
@@ -112,9 +110,13 @@ class AfterVerdict:
                 out.line()
             if self.apply and gate.verdict:
                 apply_gate(client, gate, screen)
+                gate = client.get_gate(gate.id)
             file.record(gate, screen)
         except SluicegateError as error:
             raise SluicegateError(str(error)) from None  # By now it is the work that failed, not the input.
+        finally:
+            if as_json:
+                print_json(gate.model_dump(mode="json"))
         if not as_json:
             show_gate_page(session, gate)
         return exit_for_gate(gate)

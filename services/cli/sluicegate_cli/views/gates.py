@@ -166,7 +166,13 @@ def _show_changes(client: Client, gate: Gate) -> None:
             _show_case(client, gate, case)
     if changes.get("errored"):
         out.heading("Errors")
-        for role, run_id in (("baseline", gate.baseline_run_id), ("candidate", gate.candidate_run_id)):
+        judge_run_id = gate.spec.get("judging", {}).get("pairs")
+        run_ids = {
+            "baseline": gate.baseline_run_id,
+            "candidate": gate.candidate_run_id,
+            "judge": judge_run_id,
+        }
+        for role, run_id in run_ids.items():
             for cause, number in islice(client.get_run(run_id).errors.items() if run_id else (), 3):
                 out.block(f"{role}, {count(number, 'episode')}: {words.short(cause, 400)}")
 
