@@ -1,5 +1,6 @@
 """The entry point. Whatever happens, it ends with a fixed exit code, and an error is one line."""
 
+import gc
 import os
 import sys
 import traceback
@@ -9,6 +10,7 @@ from sluicegate_cli.pipes import outlive_readers
 
 
 def main() -> None:
+    gc.set_threshold(100_000, 20, 20)  # Above what an import, or a wave of episodes, allocates by itself.
     try:
         outlive_readers()
         from sluicegate_cli.app import dispatch  # In here, so that a broken install can't exit 1, "blocked".

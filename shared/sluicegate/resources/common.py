@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from sluicegate.core.values import JsonObject
 
@@ -16,13 +16,14 @@ class Resource(BaseModel):
 
 
 class Page(Resource, Generic[Item]):
-    # A docstring would not reach the schemas of Page[Run] and the like.
-    model_config = ConfigDict(json_schema_extra={"description": "One page of a list."})
+    # No docstrings: the class's would not reach Page[Run] and the like, and pydantic would search every
+    # loaded module for their fields', which costs half a second at each start.
+    model_config = ConfigDict(
+        json_schema_extra={"description": "One page of a list."}, use_attribute_docstrings=False
+    )
 
-    items: list[Item]
-    """This page's part of the list."""
-    next_cursor: str | None
-    """Pass it as `cursor` for the next page. Null on the last."""
+    items: list[Item] = Field(description="This page's part of the list.")
+    next_cursor: str | None = Field(description="Pass it as `cursor` for the next page. Null on the last.")
 
 
 class Counts(Resource):

@@ -60,7 +60,6 @@ def on_stop_signal(handler: Callable[[], None]) -> None:
 def run_loop(main: Coroutine[Any, Any, Result]) -> Result:
     # What imports made lives for ever. Left alone, the collector would scan it again and again.
     gc.freeze()
-    gc.set_threshold(100_000, 20, 20)  # Above what a wave of episodes allocates and frees by itself.
     try:
         if sys.platform == "win32":
             return asyncio.run(main)
