@@ -2,8 +2,8 @@
 
 # The first of these that is new enough; or name one, as in `make demo PYTHON=python3.12`.
 PYTHON ?= python3 python3.13 python3.12 python3.11
-# Many tests wait for a server, so three processes keep two cores busy.
-PYTEST_ARGS ?= --numprocesses 3
+# Many tests wait for a server, so three processes keep two cores busy. A file's tests share their servers.
+PYTEST_ARGS ?= --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
@@ -16,7 +16,7 @@ COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --gen
 demo: .venv/has-runtime .venv/has-project
 	$(BIN)/sluicegate demo
 
-test: .venv/has-dev .venv/has-project
+test: .venv/has-dev .venv/has-project .venv/compiled
 	PATH="$(CURDIR)/$(BIN):$$PATH" PYTHONDONTWRITEBYTECODE= $(BIN)/pytest $(PYTEST_ARGS)
 
 lint: .venv/has-dev .venv/has-project
@@ -45,6 +45,12 @@ pins: .venv/has-uv
 # The demo imports little of what it installs, and compiling the rest would be most of its wait.
 # That works only where Python may keep what it compiles on import.
 .venv/has-runtime: PIP += $(if $(PYTHONDONTWRITEBYTECODE),,--no-compile)
+
+# pip would compile on one core. A few packages hold files that aren't meant to compile.
+.venv/has-dev: PIP += --no-compile
+.venv/compiled: .venv/has-dev
+	@$(BIN)/python -W ignore -m compileall -qq -j0 .venv/lib || true
+	@touch $@
 
 .venv/has-%: requirements/%.txt .venv/created
 	@echo "Installing $< into .venv"

@@ -95,7 +95,7 @@ class Postgres(Server):
 class PgBouncer(Server):
     """In transaction mode. Its few sessions go round in turn, so no client keeps one."""
 
-    stop_signal = signal.SIGQUIT
+    stop_signal = signal.SIGKILL  # Its versions differ in which signal stops it at once.
 
     def __init__(self, postgres: Postgres) -> None:
         self._program = program("pgbouncer")
