@@ -82,3 +82,9 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     listed = re.findall(r"^\| \[.+?\]\(docs/(.+?)\)", (ROOT / "README.md").read_text(), re.MULTILINE)
     assert sorted(listed) == sorted(page.name for page in ROOT.glob("docs/*.md"))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_named_tests_and_benchmarks_exist(page):
+    for name in re.findall(r"\b(?:tests|benchmarks)[/.][\w/.]*\w", page.read_text()):
+        assert (ROOT / name).exists() or (ROOT / f"{name.replace('.', '/')}.py").exists(), name
