@@ -25,7 +25,7 @@ _BY_JSON_OR_WORDS = (
 _UNPARSED = "Your reply was malformed and could not be read. Nothing was done."
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Requested:
     """An action that a reply asks for, or the `problem` with reading one."""
 

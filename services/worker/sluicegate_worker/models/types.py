@@ -1,4 +1,4 @@
-"""What goes to a model and what comes back, whichever way it is called."""
+"""What goes to a model and what comes back. Those made in each turn aren't frozen, which would cost CPU."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from sluicegate.core.values import JsonObject, Message
 Occasion = Literal["first_turn", "later_turn", "judging"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class ChatRequest:
     messages: Sequence[Message]
     tools: Sequence[JsonObject] = ()
@@ -26,7 +26,7 @@ class ChatRequest:
     model's text and arguments as they were written, as the app would get them in service."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Spend:
     """What one call cost. `None` means unknown, which is not 0."""
 
@@ -52,7 +52,7 @@ class AppTurn:
     """The last that it printed, if it failed."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Reply:
     message: Message | None
     """Safe to store and to send back: clean content without reasoning, and tool calls with unique ids whose
