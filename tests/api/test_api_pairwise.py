@@ -64,6 +64,16 @@ def test_an_equal_candidate_is_approved_and_only_pairs_within_reach_are_judged(a
     )
 
 
+@pytest.mark.parametrize(("cases", "wrong"), [(10, 0), (40, 3)])
+def test_a_log_is_not_sent_to_rounds_or_seeds_which_it_cant_use(embedded, spec, cases, wrong):
+    asked = spec(solver("no", lambda n: n < wrong), cases=traffic(cases))
+    planned = " ".join(embedded.submit("/gates/estimate", asked)["warnings"])
+    assert planned.endswith("Add cases.") == (cases == 10) and "rounds" not in planned
+    gate = embedded.gate(**asked)
+    assert gate["verdict"] == "inconclusive" and "more cases" in gate["advice"]
+    assert not re.search("rounds|paired-seeds", json.dumps([gate["advice"], gate["warnings"]]))
+
+
 def test_a_worse_candidate_is_blocked_with_both_replies_and_reasons(api, spec):
     gate = api.gate(**spec(solver("<b>no</b>", lambda n: n % 2)))
     assert gate["verdict"] == "block" and gate["pairwise"]["losses"] == gate["changes"]["worse"] > 0

@@ -26,13 +26,15 @@ _HOPELESS_ERRORS = 32
 
 
 class GateReader:
-    def __init__(self, gate: GateRow, tags: Sequence[Sequence[str]], repeats: Mapping[str, int]) -> None:
-        """`repeats` are those that each side's run asked for. Only rounds read any that it got later."""
+    def __init__(self, gate: GateRow, tags: Sequence[Sequence[str]], specs: Mapping[str, JsonObject]) -> None:
+        """`specs` are those of the gate's runs, by id."""
         self.gate = gate
         self.policy = Policy.model_validate(gate.policy)
         self.comparison = Comparison(self.policy, tags, 1 / gate.spec.get("part_of", {}).get("parts", 1))
         self.plan = self.comparison.plan
-        self._repeats = repeats
+        self._repeats: dict[str, int] = {run_id: spec["repeats"] for run_id, spec in specs.items()}
+        """Those that each run asked for. Only rounds read any that it got later."""
+        self._has_logged_side = any("logged" in spec["agent"] for spec in specs.values())
         self._usage = USAGE.keys() & {signal.score for signal in self.policy.signals or ()}
         self.evidence = Evidence(self.policy)
         self.judging = Judging(gate) if "judging" in gate.spec else None
@@ -76,10 +78,10 @@ class GateReader:
         return self.plan.repeats(pair, self._repeats[run_id])
 
     def decision(self) -> Decision:
-        can_play = None not in self.run_ids
-        return self.comparison.decision(
-            self.evidence.pair_cost(max(self._repeats.values())) if can_play else None
-        )
+        if None in self.run_ids:
+            return self.comparison.decision()
+        cost = self.evidence.pair_cost(max(self._repeats.values()))
+        return self.comparison.decision(cost._replace(has_logged_side=self._has_logged_side))
 
     async def pairs(self, session: Session, start: int, stop: int) -> list[tuple[PlannedCase, Sides]]:
         """No further than the last case."""

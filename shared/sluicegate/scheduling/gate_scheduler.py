@@ -71,8 +71,8 @@ class GateScheduler(Scheduler):
 
     async def _begin(self, session: Session) -> _Epoch:
         gate = await fetch(session, GateRow, self.lane_id)
-        repeats = {id_: (await fetch(session, RunRow, id_)).spec["repeats"] for id_ in _run_ids(gate)}
-        reader = GateReader(gate, await planned_tags(session, gate.id), repeats)
+        specs = {id_: (await fetch(session, RunRow, id_)).spec for id_ in _run_ids(gate)}
+        reader = GateReader(gate, await planned_tags(session, gate.id), specs)
         return _Epoch(
             reader, GateOffers(reader, self._database, self._queue), GateRecord(reader, self._database)
         )

@@ -63,8 +63,9 @@ def plan_gate(registry: Registry, valid: ValidGate) -> GatePlan:
     policy = _resolved(valid.spec.policy, sides, sources, judges, judging)
     tags = _tags_in_order(policy, sides, {case.id: case.tags for case in case_set.cases} if case_set else {})
     policy = plan_rounds(policy, sides, list(tags.values()))
-    out_of_reach = reach_warning(policy, list(tags.values()))
     is_logged = any(side.is_logged for side in sides)
+    can_replay = not (is_logged or any(side.results for side in sides))
+    out_of_reach = reach_warning(policy, list(tags.values()), can_replay)
 
     warnings = [
         *(plan.warnings if plan else ()),

@@ -26,6 +26,8 @@ class PairCost(NamedTuple):
     tokens: float | None
     cost_usd: float | None
     repeats: int = 1
+    has_logged_side: bool = False
+    """A log has one reply for a case, which neither rounds nor seeds change."""
 
     def of(self, pairs: int) -> str:
         episodes = count(2 * pairs, "episode")
@@ -59,12 +61,13 @@ def more_evidence(tracks: Sequence[Track], plan: ReadingPlan, cost: PairCost | N
     """One set of figures for all the open `tracks`. `cost` is `None` where a side can't play more."""
     policy = tracks[0].policy
     options = [_more_rounds(plan, cost)] if plan.replays else _more_cases(tracks, cost)
-    if policy.rule == "sequential" and (rounds := _use_rounds(tracks, plan, cost)):
+    is_logged = cost is not None and cost.has_logged_side
+    if policy.rule == "sequential" and not is_logged and (rounds := _use_rounds(tracks, plan, cost)):
         options.append(rounds)
     # These only remove noise, so they can't help where there is none, or too few cases even without any.
     is_noisy = policy.rule != "threshold" and any(any(_likely_gains(track)) for track in tracks)
     if is_noisy and (plan.replays or all(_could_approve_equals(track) for track in tracks)):
-        if cost and not policy.paired_seeds:
+        if cost and not (policy.paired_seeds or is_logged):
             options.append("add --paired-seeds, which takes out sampling noise at no extra cost")
         if not plan.replays:
             options.append("raise repeats if scores vary between tries")

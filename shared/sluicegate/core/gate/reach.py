@@ -19,7 +19,7 @@ _MOST_PAIRS_TRIED = 50_000
 OUT_OF_REACH = "Approval is out of reach"
 
 
-def reach_warning(policy: Policy, tags: Sequence[Collection[str]]) -> str | None:
+def reach_warning(policy: Policy, tags: Sequence[Collection[str]], can_replay: bool = True) -> str | None:
     """A sentence if even a candidate that matches the baseline on every case couldn't be approved."""
     tested = [
         (measure_of(signal), reading_plan(policy, len(tags), planned))
@@ -30,8 +30,9 @@ def reach_warning(policy: Policy, tags: Sequence[Collection[str]]) -> str | None
     shortfalls = [text for measure, plan in tested if (text := shortfall(policy, measure, plan))]
     if not shortfalls:
         return None
+    or_rounds = ", or use --rule rounds, which replays these until it has a verdict on them"
     remedy = {
-        "sequential": " Add cases, or use --rule rounds, which replays these until it has a verdict on them.",
+        "sequential": f" Add cases{or_rounds if can_replay else ''}.",
         "rounds": " Raise max_rounds (--max-rounds).",
     }.get(policy.rule, "")
     return f"{OUT_OF_REACH} even if the two sides never differ: {'; '.join(shortfalls)}.{remedy}"
