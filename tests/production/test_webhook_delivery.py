@@ -126,7 +126,8 @@ def test_replicas_deliver_each_event_once(cluster, server, api, recorder):
     sql(
         cluster,
         "INSERT INTO events (id, type, data, created_at) "
-        "SELECT 'evt_' || n, 'run.ended', '{}', now() FROM generate_series(1, 450) n",
+        "SELECT 'evt_' || n, 'run.ended', json_build_object('id', 'run_' || n), now() "
+        "FROM generate_series(1, 450) n",
     )
     wait_until(lambda: all_delivered(cluster, recorder.url), 90)
     replica.stop()
@@ -139,7 +140,8 @@ def test_a_slow_receiver_holds_only_its_own_places(cluster, api, recorder):
     with Recorder() as slow:
         slow.answers["one"] = slow.answers["many"] = slow.hang
         events = (
-            "INSERT INTO events (id, type, data, webhook, created_at) SELECT $1 || n, 'run.ended', '{}', "
+            "INSERT INTO events (id, type, data, webhook, created_at) "
+            "SELECT $1 || n, 'run.ended', json_build_object('id', 'run_' || n), "
         )
         sql(cluster, events + "$2, now() FROM generate_series(1, 10) n", "evt_a", f"{slow.url}/one")
         wait_until(lambda: len(slow.received) >= 4)
