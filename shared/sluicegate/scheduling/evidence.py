@@ -71,9 +71,9 @@ class Evidence:
             self._worse[check] += times * (moved < 0)
             self._better[check] += times * (moved > 0)
 
-    def pair_cost(self, repeats: int) -> PairCost:
+    def pair_cost(self, repeats: int, has_logged_side: bool) -> PairCost:
         one_of_each = _savings((1, 1), [_episode_cost(spent) for spent in self._spent])
-        return PairCost(one_of_each.tokens, one_of_each.cost_usd, repeats)
+        return PairCost(one_of_each.tokens, one_of_each.cost_usd, repeats, has_logged_side)
 
     def explanation(self, unplayed: Sequence[int] | None = None) -> Explanation:
         """`unplayed` is, for each side, the episodes that the verdict made needless."""

@@ -80,8 +80,8 @@ class GateReader:
     def decision(self) -> Decision:
         if None in self.run_ids:
             return self.comparison.decision()
-        cost = self.evidence.pair_cost(max(self._repeats.values()))
-        return self.comparison.decision(cost._replace(has_logged_side=self._has_logged_side))
+        cost = self.evidence.pair_cost(max(self._repeats.values()), self._has_logged_side)
+        return self.comparison.decision(cost)
 
     async def pairs(self, session: Session, start: int, stop: int) -> list[tuple[PlannedCase, Sides]]:
         """No further than the last case."""
