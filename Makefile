@@ -10,14 +10,17 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header \
 	--no-annotate $(PINS_ARGS)
 
-.PHONY: demo test lint pins
+.PHONY: demo test test-slow test-all lint docs guides pins
 .NOTPARALLEL:
 
 demo: .venv/has-runtime .venv/has-project
 	$(BIN)/sluicegate demo
 
-test: .venv/has-dev .venv/has-project .venv/compiled
-	PATH="$(CURDIR)/$(BIN):$$PATH" PYTHONDONTWRITEBYTECODE= $(BIN)/pytest $(PYTEST_ARGS)
+# tests/support/tiers.py says which tests are slow.
+test: TIER := -m 'not slow'
+test-slow: TIER := -m slow
+test test-slow test-all: .venv/has-dev .venv/has-project .venv/compiled
+	PATH="$(CURDIR)/$(BIN):$$PATH" PYTHONDONTWRITEBYTECODE= $(BIN)/pytest $(TIER) $(PYTEST_ARGS)
 
 lint: .venv/has-dev .venv/has-project
 	$(BIN)/ruff check .
@@ -25,10 +28,16 @@ lint: .venv/has-dev .venv/has-project
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/has-dev .venv/has-project
+	$(BIN)/python -m docs.generate
+
+guides: .venv/has-dev .venv/has-project
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m tests.examples.guides
+
 # Keeps the versions already pinned, unless given PINS_ARGS=--upgrade. The files agree on every version.
 pins: .venv/has-uv
-	$(COMPILE) pyproject.toml requirements/build.in --all-extras --constraint requirements/constraints.in \
-		-o requirements/dev.txt
+	$(COMPILE) pyproject.toml requirements/build.in requirements/dev.in --all-extras \
+		--constraint requirements/constraints.in --override requirements/overrides.in -o requirements/dev.txt
 	$(COMPILE) pyproject.toml --constraint requirements/dev.txt -o requirements/runtime.txt
 	$(COMPILE) requirements/build.in --constraint requirements/dev.txt -o requirements/build.txt
 	$(COMPILE) requirements/uv.in -o requirements/uv.txt

@@ -1,6 +1,8 @@
 """How an audit log's import time and memory grow: `python benchmarks/audit_import.py`.
 
 Exits 1 unless time follows the log's size, and memory follows its pipelines and not its bytes.
+
+The time is the best of three, and the heap is measured with tracemalloc.
 """
 
 import argparse

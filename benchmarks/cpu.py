@@ -17,11 +17,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from threading import Thread
 
-from benchmarks.rig import rig
+from benchmarks.rig import EARLIER, NOW, Rig, releases, rig
 from tests.support.model_server import ModelServer
 
 CONCURRENCY = 64
-SMALL = 128
+SMALL = 64
+CLAUDE = "anthropic/claude-sonnet-4-5"
 DRIVERS = Path(__file__).with_name("drivers")
 ENVIRONMENTS = Path(__file__).parent.parent / ".cache" / "benchmarks"
 
@@ -35,7 +36,7 @@ def marginal(play: Callable[[int], Cost], large: int) -> Cost:
 
 
 def of_driver(script: str, *flags: str, model: str, large: int, environment: str | None = None) -> Cost:
-    python = _python_with(environment) if environment else sys.executable
+    python = python_with(environment) if environment else sys.executable
 
     def play(episodes: int) -> Cost:
         command = [
@@ -53,23 +54,34 @@ def of_driver(script: str, *flags: str, model: str, large: int, environment: str
         return {"driver": sum(os.times()[2:4]) - sum(before[2:4])}
 
     with ModelServer() as server:
+        if environment:
+            play(4)  # A peer's first start costs seconds more, which would be taken off its episodes.
         return marginal(play, large)
 
 
-def of_sluicegate(*, model: str, large: int, traced: bool = False, litellm: bool = False) -> Cost:
-    agent = {"model": f"openai/{model}", "via": "litellm"} if litellm else {"model": model}
+def of_sluicegate(
+    *, model: str, large: int, traced: bool = False, hosted: str | None = None, release: str = NOW
+) -> Cost:
+    with _collector() as url:
+        env = releases()[release] | ({"OTEL_EXPORTER_OTLP_ENDPOINT": url} if traced else {})
+        with rig(workers=1, slots=CONCURRENCY, **env) as system:
+            # The last spans leave within five seconds.
+            return on_rig(system, model=model, large=large, hosted=hosted, linger=6 if traced else 0)
+
+
+def on_rig(system: Rig, *, model: str, large: int, hosted: str | None = None, linger: float = 0) -> Cost:
+    """`hosted` is a litellm name."""
+    _, comma, options = model.partition(",")
+    agent = {"model": hosted + comma + options, "via": "litellm"} if hosted else {"model": model}
 
     def play(episodes: int) -> Cost:
         before = system.cpu()
         system.finish(system.submit(episodes, **agent))
-        time.sleep(6 if traced else 0)  # The last spans leave within five seconds.
-        return {part: seconds - before[part] for part, seconds in system.cpu().items()}
+        time.sleep(linger)
+        return system.cpu_since(before)
 
-    with _collector() as url:
-        env = {"OTEL_EXPORTER_OTLP_ENDPOINT": url} if traced else {}
-        with rig(workers=1, slots=CONCURRENCY, **env) as system:
-            play(SMALL)  # Lazy imports and first connections.
-            return marginal(play, large)
+    play(8)  # Lazy imports and first connections.
+    return marginal(play, large)
 
 
 class _Sink(BaseHTTPRequestHandler):
@@ -88,7 +100,7 @@ def _collector() -> Iterator[str]:
         server.shutdown()
 
 
-def _python_with(name: str) -> str:
+def python_with(name: str) -> str:
     folder = ENVIRONMENTS / name
     python = str(folder / "bin" / "python")
     if not (folder / "ready").exists():
@@ -107,14 +119,21 @@ CONTENDERS: dict[str, Callable[..., Cost]] = {
     "sluicegate": partial(of_sluicegate, large=3128),
     "sluicegate-traced": partial(of_sluicegate, large=3128, traced=True),
     "bare-litellm": partial(of_driver, "bare_loops.py", "--litellm", large=512),
-    "sluicegate-litellm": partial(of_sluicegate, large=512, litellm=True),
+    "sluicegate-openai": partial(of_sluicegate, large=3128, hosted="openai/gpt-4o-mini"),
+    "sluicegate-anthropic": partial(of_sluicegate, large=1128, hosted=CLAUDE),
     "verifiers": partial(of_driver, "with_verifiers.py", large=512, environment="verifiers"),
     "inspect": partial(of_driver, "with_inspect.py", large=384, environment="inspect"),
 }
+if EARLIER in releases():
+    CONTENDERS["earlier"] = partial(of_sluicegate, large=3128, release=EARLIER)
+    CONTENDERS["earlier-anthropic"] = partial(of_sluicegate, large=384, hosted=CLAUDE, release=EARLIER)
 RATIOS = [
     ("sluicegate", "floor"),
+    ("sluicegate", "earlier"),
     ("sluicegate-traced", "sluicegate"),
-    ("sluicegate-litellm", "bare-litellm"),
+    ("sluicegate-openai", "sluicegate"),
+    ("sluicegate-openai", "bare-litellm"),
+    ("sluicegate-anthropic", "earlier-anthropic"),
     ("verifiers", "sluicegate"),
     ("inspect", "sluicegate"),
 ]

@@ -1,6 +1,12 @@
 """How often the gate is wrong, and how soon it stops, on simulated scores.
 
 python benchmarks/gate_simulation.py [--trials 4000] [--seed 0]
+
+Each row is seeded gates with the default policy on `task`, whose scores are 0 or 1. Suites have 1,000 cases
+unless stated, and the sides differ on 15% of them (25% at -0.20). The last six rows put the candidate exactly
+at the margin. In `slow regressions` a case that got worse takes five times as long; in `identical repeats`
+each case has five episodes with one outcome; in `lost pairs` 30% of the candidate's regressions end in an
+error. The `mistake` rows feed the same rule as a naive harness would.
 """
 
 import argparse
@@ -9,8 +15,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from random import Random
 
-from sluicegate.core.gate import Comparison, Pair
-from sluicegate.core.gate.policy import Policy
+from sluicegate.stats import Comparison, Pair
+from sluicegate.stats.policy import Policy
 
 PASS, FAIL = [{"task": 1.0}], [{"task": 0.0}]
 BETTER, WORSE = Pair("better", FAIL, PASS), Pair("worse", PASS, FAIL)
@@ -108,12 +114,16 @@ MISTAKES = {
 }
 
 
+def kinds_of_pair(delta: float, differing: float) -> tuple[list[Pair], list[float]]:
+    """With the chance of each."""
+    better, worse, agreeing = (differing + delta) / 2, (differing - delta) / 2, 1 - differing
+    return [BETTER, WORSE, BOTH_PASS, BOTH_FAIL], [better, worse, agreeing * 0.7, agreeing * 0.3]
+
+
 def simulate(scenario: Scenario, trials: int, seed: str) -> Rates:
     random = Random(seed)
     policy = Policy.model_validate({"rule": scenario.rule})
-    agreeing = 1 - scenario.differing
-    better, worse = (scenario.differing + scenario.delta) / 2, (scenario.differing - scenario.delta) / 2
-    kinds, weights = [BETTER, WORSE, BOTH_PASS, BOTH_FAIL], [better, worse, agreeing * 0.7, agreeing * 0.3]
+    kinds, weights = kinds_of_pair(scenario.delta, scenario.differing)
     verdicts: Counter[str | None] = Counter()
     cases_read = 0
     for _ in range(trials):

@@ -2,6 +2,9 @@
 
 Each file is read in a new process, whose CPU time for the read and peak resident memory are measured.
 Exits 1 if a target is missed.
+
+The logs hold requests of about 1.2 kB, in conversations of one to four calls with no ids, and 500 cases are
+sampled.
 """
 
 import argparse

@@ -1,4 +1,7 @@
-"""A run's pages at 100,000 episodes against 10,000, with 1,000 tags: `python -m benchmarks.pages`."""
+"""A run's pages at 100,000 episodes against 10,000, with 1,000 tags: `python -m benchmarks.pages`.
+
+It opens the two runs in turns, on PostgreSQL and SQLite, and compares the medians of 51 looks.
+"""
 
 import asyncio
 import statistics

@@ -3,6 +3,8 @@
 python -m benchmarks.paired_seeds [--quantization Q4_0]
 
 It needs llama.cpp's `llama-server` and `llama-quantize`.
+
+It plays SmolLM2-135M at Q8_0 against the copy, on 60 sums at temperature 0.7.
 """
 
 import argparse

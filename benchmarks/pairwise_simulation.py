@@ -1,72 +1,64 @@
 """How often a gate is wrong when its pairwise judge is noisy and favours the first reply.
 
-python benchmarks/pairwise_simulation.py [--trials 4000] [--seed 0]
+python -m benchmarks.pairwise_simulation [--trials 4000] [--seed 0] [--only TEXT]
+
+There are 1,000 cases, of which 40% are true ties. In each order, the noisy judge says `first` without looking
+25% of the time and guesses 15% of the time; the careful one, 5% and 3%.
 """
 
-import argparse
-from collections import Counter
+from dataclasses import dataclass
 from functools import cache
 from random import Random
 
-from sluicegate.core.gate import Pair, resolve_signals
-from sluicegate.core.gate.measures import measure_of
-from sluicegate.core.gate.policy import Policy
-from sluicegate.core.gate.reading import reading_plan
-from sluicegate.core.gate.rules import SequentialRule
-from sluicegate.core.gate.signals import signals_of
+from benchmarks.simulation import Gate, Outcome, play, print_table
 from sluicegate.core.scoring.pairwise import ORDERS, Order, Winner, candidate_share, winner_in
+from sluicegate.stats import Comparison, Pair, resolve_signals
+from sluicegate.stats.policy import Policy
 
 NAME, CASES = "preference", 1000
 POLICY = resolve_signals(Policy(), [NAME], [NAME], pairwise=NAME)
-[SIGNAL] = signals_of(POLICY)
-MEASURE = measure_of(SIGNAL)
-SAYS_FIRST, GUESSES = 0.25, 0.15
-LOOKS = 1 - SAYS_FIRST - GUESSES
 TIED = 0.4
 """The share of cases in which neither reply is better."""
 
 
-def answer(random: Random, order: Order, better: Winner) -> Winner:
-    draw = random.random()
-    if draw < LOOKS:
-        return better
-    return winner_in(order, "first" if draw < LOOKS + SAYS_FIRST else random.choice(["first", "second"]))
+@dataclass(frozen=True)
+class Judge:
+    says_first: float
+    guesses: float
+
+    def answer(self, random: Random, order: Order, better: Winner) -> Winner:
+        draw = random.random()
+        if draw >= self.says_first + self.guesses:
+            return better
+        return winner_in(order, "first" if draw < self.says_first else random.choice(["first", "second"]))
 
 
 @cache
-def gain_of(*winners: Winner) -> tuple[float, float]:
+def pair_of(*winners: Winner) -> Pair:
     share = candidate_share(dict(zip(ORDERS, winners, strict=True)))
-    return MEASURE.gain(Pair("case", [{NAME: 1 - share}], [{NAME: share}]))[:2]
+    return Pair("case", [{NAME: 1 - share}], [{NAME: share}], orders_differ=len(set(winners)) > 1)
 
 
-def gate(random: Random, delta: float) -> tuple[str, int]:
+def gate_of(judge: Judge, delta: float, policy: Policy = POLICY) -> Gate:
     """`delta` is the share of cases in which the candidate is better, less that in which it is worse."""
-    rule = SequentialRule(MEASURE, reading_plan(POLICY, CASES), POLICY.alpha, POLICY.alpha)
     kinds: list[Winner] = ["tie", "candidate", "baseline"]
-    suite = random.choices(kinds, [TIED, (1 - TIED + delta) / 2, (1 - TIED - delta) / 2], k=CASES)
-    for read, better in enumerate(suite, 1):
-        rule.add(*gain_of(*(answer(random, order, better) for order in ORDERS)))
-        if read >= POLICY.min_cases and rule.outcome:
-            return rule.outcome, read
-    return "inconclusive", CASES
+
+    def gate(random: Random) -> Outcome:
+        suite = random.choices(kinds, [TIED, (1 - TIED + delta) / 2, (1 - TIED - delta) / 2], k=CASES)
+        comparison = Comparison(policy, [()] * CASES, pairwise=NAME)
+        return play(comparison, lambda n: pair_of(*(judge.answer(random, each, suite[n]) for each in ORDERS)))
+
+    return gate
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=4000)
-    parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
-    print(
-        "| True delta | As judged | Approve | Block | Inconclusive | Mean cases read |\n" + "|---" * 6 + "|"
-    )
-    for delta in (0, -SIGNAL.margin / LOOKS, -SIGNAL.margin):
-        random = Random(arguments.seed)
-        gates = [gate(random, delta) for _ in range(arguments.trials)]
-        verdicts = Counter(verdict for verdict, _ in gates)
-        rates = [f"{verdicts[each] / len(gates):.1%}" for each in ("approve", "block", "inconclusive")]
-        cases = sum(read for _, read in gates) / len(gates)
-        print(f"| {delta:.3f} | {delta * LOOKS:.2f} | {' | '.join(rates)} | {cases:.0f} |", flush=True)
-
+NOISY, CAREFUL = Judge(says_first=0.25, guesses=0.15), Judge(says_first=0.05, guesses=0.03)
+ROWS = {
+    "Noisy judge, equal": gate_of(NOISY, 0),
+    "Noisy judge, -0.10": gate_of(NOISY, -0.1),
+    "Noisy judge, -0.10, waived": gate_of(NOISY, -0.1, POLICY.model_copy(update={"waive": ["judge_noise"]})),
+    "Careful judge, equal": gate_of(CAREFUL, 0),
+    "Careful judge, -0.10": gate_of(CAREFUL, -0.1),
+}
 
 if __name__ == "__main__":
-    main()
+    print_table(ROWS, __doc__)

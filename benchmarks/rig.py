@@ -1,8 +1,10 @@
 """A whole sluicegate on loopback, with a meter on each process."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -10,6 +12,17 @@ import psutil
 from tests.support.cluster import Api, Cluster, Process
 from tests.support.model_server import ModelServer
 from tests.support.services import Postgres, Redis
+
+NOW, EARLIER = "this release", "earlier release"
+
+
+def releases() -> dict[str, dict[str, str]]:
+    """The variables that run this checkout, and the one that EARLIER_CHECKOUT names, if any."""
+    if "EARLIER_CHECKOUT" not in os.environ:
+        return {NOW: {}}
+    checkout = Path(os.environ["EARLIER_CHECKOUT"]).resolve(strict=True)
+    roots = [checkout / "shared", checkout / "migrations", *checkout.glob("services/*")]
+    return {NOW: {}, EARLIER: {"PYTHONPATH": os.pathsep.join(map(str, roots))}}
 
 
 def cpu_seconds(pid: int) -> float:
@@ -44,6 +57,9 @@ class Rig:
             "redis": cpu_seconds(self.redis.pid),
         }
 
+    def cpu_since(self, before: dict[str, float]) -> dict[str, float]:
+        return {part: seconds - before[part] for part, seconds in self.cpu().items()}
+
     def submit(self, episodes: int, model: str = "m", **agent: str) -> Any:
         cases = [{"params": {"task_name": "card_completion_easy"}}] * episodes
         return self.api.submit(
@@ -65,3 +81,9 @@ def rig(*, workers: int = 1, slots: int = 64, **env: str) -> Iterator[Rig]:
             started = [cluster.start_worker(slots) for _ in range(workers)]
             with Api(api_process.url) as api:
                 yield Rig(api, api_process, started, postgres, redis, model, database_url)
+
+
+@contextlib.contextmanager
+def rig_of_each_release() -> Iterator[dict[str, Rig]]:
+    with contextlib.ExitStack() as stack:
+        yield {name: stack.enter_context(rig(workers=1, slots=64, **env)) for name, env in releases().items()}

@@ -1,10 +1,12 @@
 """How often rounds and the ratio scale are wrong, and how soon they stop, on simulated scores.
 
-python benchmarks/signal_simulation.py [--trials 4000] [--seed 0] [--only TEXT]
+python -m benchmarks.signal_simulation [--trials 4000] [--seed 0] [--only TEXT]
+
+In the rows for rounds, 60% of the cases always pass, 10% never do, and 30% pass half the time. The rows for
+five parts or candidates count an approval of all five, and a block of any. The rows for cost have 300 cases
+whose log-ratios have a standard deviation of 0.4.
 """
 
-import argparse
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -12,19 +14,17 @@ from itertools import cycle, islice
 from math import log
 from random import Random
 
-from sluicegate.core.gate import Comparison, Pair, resolve_signals
-from sluicegate.core.gate.measures import measure_of
-from sluicegate.core.gate.policy import Policy, Signal
-from sluicegate.core.gate.reading import reading_plan
-from sluicegate.core.gate.rules import SequentialRule
+from benchmarks.simulation import Outcome, print_table
+from sluicegate.stats import Comparison, Pair, resolve_signals
+from sluicegate.stats.measures import measure_of
+from sluicegate.stats.policy import Policy, Signal
+from sluicegate.stats.reading import reading_plan
+from sluicegate.stats.rules import SequentialRule
 
 ALPHA = Policy().alpha
 TASK = measure_of(Signal(score="task"))
 COST = resolve_signals(Policy(signals=[Signal(score="usage.cost")]), ["usage.cost"], ["usage.cost"])
 COST_CASES, COST_DEVIATION = 300, 0.4
-
-Outcome = tuple[str | None, int]
-"""A verdict, and the pairs that it took."""
 
 
 def usual_suite(cases: int) -> list[float]:
@@ -124,22 +124,5 @@ ROWS: dict[str, Callable[[Random], Outcome]] = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Measure the error rates of rounds and of the ratio scale.")
-    parser.add_argument("--trials", type=int, default=4000, help="gates for each row")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--only", default="", help="the rows whose names hold this text")
-    arguments = parser.parse_args()
-    if (trials := arguments.trials) < 1:
-        parser.error("--trials must be at least 1")
-    print("| Gate | Approve | Block | Inconclusive | Mean pairs read |\n|---|---|---|---|---|")
-    for name, gate in ((name, gate) for name, gate in ROWS.items() if arguments.only in name):
-        random = Random(f"{arguments.seed}:{name}")
-        outcomes = [gate(random) for _ in range(trials)]
-        verdicts = Counter(verdict for verdict, _ in outcomes)
-        shares = " | ".join(f"{verdicts[each] / trials:.1%}" for each in ("approve", "block", "inconclusive"))
-        print(f"| {name} | {shares} | {sum(pairs for _, pairs in outcomes) / trials:.0f} |", flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    print_table(ROWS, __doc__)

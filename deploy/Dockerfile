@@ -1,4 +1,4 @@
-# From the repository's root: docker build --file deploy/Dockerfile --tag sluicegate:0.2.0 .
+# From the repository's root: docker build --file deploy/Dockerfile --tag sluicegate:0.3.0 .
 ARG PYTHON_IMAGE=python:3.13-slim
 
 FROM ${PYTHON_IMAGE} AS build
@@ -15,6 +15,8 @@ RUN pip wheel --no-deps --no-build-isolation --wheel-dir dist . \
     && /venv/bin/pip check
 
 FROM ${PYTHON_IMAGE}
+RUN apt-get update && apt-get install --yes --no-install-recommends bubblewrap tini \
+    && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /tmp sluicegate
 COPY --from=build /venv /venv
 ENV PATH=/venv/bin:$PATH PYTHONUNBUFFERED=1
@@ -22,5 +24,6 @@ ENV PATH=/venv/bin:$PATH PYTHONUNBUFFERED=1
 USER 10001:10001
 WORKDIR /tmp
 EXPOSE 8000 9000
-ENTRYPOINT ["sluicegate"]
+# Process 1 inherits what apps, plugins and MCP servers leave behind, and must reap it.
+ENTRYPOINT ["tini", "--", "sluicegate"]
 CMD ["--help"]

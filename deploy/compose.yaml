@@ -1,11 +1,10 @@
-# sluicegate on one machine, published on loopback only. See docs/deploying.md.
+# sluicegate on one machine, published on loopback only. See docs/reference/deploying.md.
 name: sluicegate
 
 x-sluicegate: &sluicegate
   build:
     context: ..
     dockerfile: deploy/Dockerfile
-  init: true
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]
@@ -19,6 +18,7 @@ x-settings: &settings
   SLUICEGATE_DATABASE_URL: postgresql://sluicegate:${POSTGRES_PASSWORD:-sluicegate}@postgres/sluicegate
   SLUICEGATE_REDIS_URL: redis://redis:6379/0
   SLUICEGATE_ALLOWED_URLS: ${SLUICEGATE_ALLOWED_URLS:-}
+  SLUICEGATE_KEY_VARIABLES: ${SLUICEGATE_KEY_VARIABLES:-}
   SLUICEGATE_JAEGER_URL: http://127.0.0.1:16686
   OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
 

@@ -1,4 +1,4 @@
-# Does the candidate decide as production did? sluicegate gate examples/gate_audit_log.yaml --all-verdicts
+# Does the candidate decide as production did? sluicegate gate examples/gate_audit_log.yaml
 baseline: &in_service
   model: my-model
   base_url: http://127.0.0.1:8080/v1

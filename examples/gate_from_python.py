@@ -19,4 +19,4 @@ with Client() as client:
         print(f"{case.case_id}: {case.delta:+.2f}, from step {case.first_difference}")
     print(client.apply_gate(gate.id).outcome)
 
-sys.exit(gate.verdict != "approve")
+sys.exit(not gate.may_ship)

@@ -7,7 +7,6 @@ candidate:
   <<: *in_service
   system_prompt: Answer in as few words as you can.
 cases: data/capitals.csv
-environment: {name: answer, options: {match: contains}}
 scorers:
   - type: judge
     name: style
@@ -15,5 +14,6 @@ scorers:
     rubric: {direct: Answers the question and nothing else.}
 policy:
   signals:
-    - {score: task, margin: 0.1}
+    - {score: task}
+    - {score: task, tag: africa, advisory: true}  # Reported, but it decides nothing.
     - {score: style, tolerance: 0.05, margin: 0.1}

@@ -1,30 +1,29 @@
-# Copy this to .github/workflows/. The check passes only if the gate approves.
-name: model gate
-on: pull_request
+# Copy this to .github/workflows/, and make `gate` a required check. docs/reference/pull-requests.md explains it.
+name: sluicegate
+on:
+  pull_request:
+  push:
+    branches: [main] # Plays main once, for all pull requests.
 
 permissions:
   contents: read
+  pull-requests: write
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
 
 jobs:
-  gate:
+  gate: # Give it no `if`: GitHub counts a skipped job as passed.
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
-      - name: Install
-        run: pip install "git+$REPOSITORY"
-        env:
-          REPOSITORY: ${{ vars.SLUICEGATE_REPOSITORY }}  # Your copy of sluicegate, as URL@COMMIT
-      - name: Gate
-        run: sluicegate gate examples/gate_models.yaml --markdown "$GITHUB_STEP_SUMMARY" --junit gate.xml
-        env:
-          # Without these two, the gate runs inside this job.
-          SLUICEGATE_URL: ${{ vars.SLUICEGATE_URL }}
-          SLUICEGATE_API_KEY: ${{ secrets.SLUICEGATE_API_KEY }}
-      - uses: actions/upload-artifact@v4
-        if: always()
+      - run: pip install -r requirements.txt # Your app's dependencies.
+      - uses: OWNER/sluicegate@COMMIT # Where you keep sluicegate.
         with:
-          name: gate
-          path: gate.xml
+          spec: agent.yaml
+        env:
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}

@@ -1,4 +1,4 @@
-# Your own tasks for the release environment; docs/release-environment.md lists every key.
+# Your own tasks for the release environment; docs/reference/release-environment.md lists every key.
 # In a spec: environment: {name: release, options: {tasks: release_tasks.yaml}}
 - name: support_bot_refresh
   difficulty: easy

@@ -3,6 +3,5 @@ agent:
   model: my-model
   base_url: http://127.0.0.1:8080/v1
 cases: data/capitals.csv
-environment: {name: answer, options: {match: contains}}
 repeats: 3
 limits: {concurrency: 8, max_total_tokens: 200000}

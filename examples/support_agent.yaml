@@ -1,9 +1,13 @@
-# Does a support agent call your tools rightly, over two turns? sluicegate run examples/support_agent.yaml
-agent:
+# Does a support agent call your tools rightly, over two turns? sluicegate gate examples/support_agent.yaml
+baseline: &in_service
   model: my-model
   base_url: http://127.0.0.1:8080/v1
   system_prompt: You work at a shop's help desk. Look an order up before you speak of it. Be brief.
   # actions: json   # for a server without tool calling
+candidate:
+  <<: *in_service
+  model: my-finetune
+policy: {rule: rounds}  # Three cases are too few for the default rule.
 limits: {max_turns: 6}
 environment:
   name: chat

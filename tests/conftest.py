@@ -1,17 +1,21 @@
 """Fixtures for the whole suite. Each pytest-xdist worker starts its own servers, when first asked."""
 
+import gc
 import os
 import re
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.forks import forking
 from tests.support.jaeger import Jaeger
 from tests.support.llama import Llama
 from tests.support.model_server import ModelServer
 from tests.support.openenv_servers import OpenEnvServers
 from tests.support.programs import require
 from tests.support.services import Postgres, Redis
+
+pytest_plugins = ["tests.support.tiers"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -24,12 +28,29 @@ _AMBIENT_SETTING = re.compile(
 )
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What collecting imports lives for ever, so the garbage collector needn't scan it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 @pytest.fixture(autouse=True, scope="session")
 def _without_ambient_settings():
     """Keep the developer's own server, collector and provider keys from every test and shared fixture."""
     with pytest.MonkeyPatch.context() as patch:
         for name in filter(_AMBIENT_SETTING.fullmatch, list(os.environ)):
             patch.delenv(name)
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _forking(_without_ambient_settings):
+    with forking():
         yield
 
 

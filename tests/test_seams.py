@@ -13,8 +13,8 @@ from sluicegate.envs.profile import Profile
 from sluicegate.settings import Settings
 from sluicegate.specs.agent import Agent
 from sluicegate_api.app import create_app
-from sluicegate_cli.folder import folder_of
 from sluicegate_cli.servers.backends import folder_backend
+from sluicegate_cli.servers.folder import folder_of
 from sluicegate_worker.agents.driver import Driver
 from sluicegate_worker.agents.kinds import DRIVERS
 from sluicegate_worker.models.types import Reply

@@ -1,22 +1,23 @@
 """A support bot that answers from a help centre. It knows nothing of sluicegate.
 
-Would searching only the titles do as well? This needs no model:
+docs/guides/app.md walks through it. Would searching only the titles do as well? This needs no model:
 
-    sluicegate gate --cases examples/support_bot/cases.csv --match contains --rule threshold \\
+    sluicegate gate --cases examples/support_bot/cases.csv --rule threshold \\
         --baseline app:examples/support_bot/bot.py:quote \\
         --candidate app:examples/support_bot/bot.py:quote_by_title
 
 Can another model take over? Each side's model replaces the `gpt-4o` below:
 
-    sluicegate gate --cases examples/support_bot/cases.csv --match contains --rule threshold \\
+    sluicegate gate --cases examples/support_bot/cases.csv --rule threshold \\
         --app examples/support_bot/bot.py:answer --base-url http://127.0.0.1:8080/v1 \\
-        --baseline current-model --candidate my-finetune
+        --baseline my-model --candidate my-finetune
 """
 
 import math
 import re
 from pathlib import Path
 
+PROMPT = Path(__file__).with_name("prompt.txt").read_text()
 ARTICLES = re.split(r"^## ", Path(__file__).with_name("help.md").read_text(), flags=re.MULTILINE)[1:]
 
 
@@ -46,7 +47,7 @@ def quote_by_title(question: str) -> str:
 def answer(question: str) -> str:
     from openai import OpenAI
 
-    rules = f"Answer in one sentence, in the words of this article:\n\n{quote(question)}"
+    rules = f"{PROMPT}\n{quote(question)}"
     with OpenAI() as client:
         completion = client.chat.completions.create(
             model="gpt-4o",

@@ -22,20 +22,20 @@ if TYPE_CHECKING:
     from sluicegate.core.errors import NotFound as NotFound
     from sluicegate.core.errors import SluicegateError as SluicegateError
     from sluicegate.core.errors import Unavailable as Unavailable
-    from sluicegate.core.gate import Decision as Decision
-    from sluicegate.core.gate import compare as compare
-    from sluicegate.core.gate.policy import Policy as Policy
-    from sluicegate.core.gate.policy import Signal as Signal
     from sluicegate.core.values import Options as Options
+    from sluicegate.stats import Decision as Decision
+    from sluicegate.stats import compare as compare
+    from sluicegate.stats.policy import Policy as Policy
+    from sluicegate.stats.policy import Signal as Signal
 
-# Imported on first use, so that `sluicegate --help` starts quickly.
+# Imported on first use, so that the command starts quickly.
 _EXPORTS = {
     "client": ["AsyncClient", "Client"],
     "core.case": ["Case"],
     "core.episode.environment": ["Action", "ActionSpec", "Environment", "Transition"],
     "core.errors": ["AccessDenied", "Conflict", "InvalidInput", "NotFound", "SluicegateError", "Unavailable"],
-    "core.gate": ["Decision", "compare"],
-    "core.gate.policy": ["Policy", "Signal"],
+    "stats": ["Decision", "compare"],
+    "stats.policy": ["Policy", "Signal"],
     "core.episode.trajectory": ["Score", "Scorer", "Step", "StopReason", "Trajectory"],
     "core.values": ["Options"],
 }

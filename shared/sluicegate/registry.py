@@ -12,7 +12,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -31,6 +31,7 @@ from sluicegate.envs.catalog import BUILT_IN
 Plugin: TypeAlias = type[Environment] | type[Scorer]
 
 _GROUPS = ("sluicegate.environments", "sluicegate.scorers")
+_MOST_SCORE_NAMES = 100
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # what model providers accept
 _CLASS_METHODS = ("cases", "check_cases", "case_warnings")
@@ -41,6 +42,8 @@ _METHODS = (*_CLASS_METHODS, "reset", "step", "reject", "scores", "score_reasons
 class Registry:
     environments: Mapping[str, type[Environment]]
     scorers: Mapping[str, type[Scorer]]
+    config: Config = field(default_factory=Config)
+    """What it was loaded by."""
 
     def environment(self, name: str) -> type[Environment]:
         if name not in self.environments:
@@ -65,7 +68,7 @@ def load_registry(config: Config) -> Registry:
                 holder = scorers.setdefault(cls.name, cls)
             if holder is not cls:
                 raise InvalidInput(f"{origin}: the name {cls.name!r} is taken by {origins[holder]}")
-    return Registry(environments, scorers)
+    return Registry(environments, scorers, config)
 
 
 def describe_exception(error: BaseException) -> str:
@@ -182,6 +185,14 @@ def _class_problem(cls: Plugin) -> str | None:
 def _scorer_problem(cls: type[Scorer]) -> str | None:
     if cls.name in ("task", TRAJECTORY, *CALL_METRICS, *PATH_METRICS) or cls.name.startswith("check."):
         return f"the name {cls.name!r} is kept for a built-in score"
+    names = cls.score_names
+    are_names = isinstance(names, list | tuple) and all(
+        isinstance(n, str) and _NAME.fullmatch(n) for n in names
+    )
+    if not are_names or len(set(names)) != len(names) or len(names) > _MOST_SCORE_NAMES:
+        return f"`score_names` must list up to {_MOST_SCORE_NAMES} different names, not {names!r}"
+    if cls.better not in (None, "higher", "lower"):
+        return f"`better` must be 'higher' or 'lower', not {cls.better!r}"
     return None
 
 

@@ -12,6 +12,10 @@ from tests.support.programs import require
 from tests.support.services import Postgres, Redis
 
 PLUGINS = {"SLUICEGATE_CONFIG": str(Path(__file__).parents[2] / "examples/plugins/config.yaml")}
+KEYS = {
+    "SLUICEGATE_KEY_VARIABLES": "MISSING_TEST_KEY,WRONG_TEST_KEY",
+    "WRONG_TEST_KEY": "sk-0123456789abcdef",
+}
 
 
 def assert_no_error_logged(*processes):
@@ -26,6 +30,7 @@ def fleet():
     require("redis-server")
     # Its own servers, since other tests stop and empty the shared ones.
     with Postgres() as postgres, Redis() as redis, Cluster(postgres.url, redis.url, **PLUGINS) as cluster:
+        cluster.env["SLUICEGATE_KEY_VARIABLES"] = "MISSING_TEST_KEY"
         processes = at_once(cluster.start, ["api", "worker", "worker"])
         with Api(processes[0].url) as api:
             api.database_url = postgres.url
@@ -38,7 +43,8 @@ def embedded(tmp_path_factory):
     folder = tmp_path_factory.mktemp("embedded")
     with (
         Process(
-            "serve", env={"SLUICEGATE_DATA_DIR": str(folder), "SLUICEGATE_DRAIN_SECONDS": "0", **PLUGINS}
+            "serve",
+            env={"SLUICEGATE_DATA_DIR": str(folder), "SLUICEGATE_DRAIN_SECONDS": "0", **PLUGINS, **KEYS},
         ) as server,
         Api(server.url) as api,
     ):
@@ -48,7 +54,7 @@ def embedded(tmp_path_factory):
         assert_no_error_logged(server)
 
 
-@pytest.fixture(params=["fleet", "embedded"])
+@pytest.fixture(params=[pytest.param("fleet", marks=pytest.mark.slow), "embedded"])
 def api(request):
     """Each of the two in turn, for behaviour that rests on the database."""
     return request.getfixturevalue(request.param)

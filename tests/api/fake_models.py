@@ -19,6 +19,8 @@ class FakeModels(Stub):
 
     def __init__(self):
         super().__init__()
+        self.listed = []
+        """What /models gives, in place of the models made here."""
         self._behaviours = {}
         self._requests = defaultdict(list)
         self._serial = count()
@@ -38,13 +40,16 @@ class FakeModels(Stub):
         return list(self._requests[agent["model"]])
 
     async def _handle(self, request):
+        if request.method == "GET":
+            return web.json_response({"data": [{"id": name} for name in self.listed or self._behaviours]})
         body = await request.json()
         self._requests[body["model"]].append(body)
         while (reply := self._reply_to(body)) is HANGS:
             await asyncio.sleep(0.05)
         if not isinstance(reply, Answer):
             reply = says(reply if isinstance(reply, str) else json.dumps(reply))
-        return web.json_response(reply.body, status=reply.status)
+        named = {"model": body["model"]} if reply.body.get("model") == "m" else {}
+        return web.json_response(reply.body | named, status=reply.status)
 
     def _reply_to(self, request):
         reply = self._behaviours[request["model"]]

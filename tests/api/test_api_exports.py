@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sluicegate.core.gate import compare
 from sluicegate.files.results import read_results
 from sluicegate.files.results.exported import defuse, restore
+from sluicegate.stats import compare
 from tests.api.checks import refusal
 from tests.api.fake_models import questions, solver
 from tests.support.cluster import classic_cases
@@ -87,10 +87,11 @@ def test_csv_runs_no_formula_and_reads_back_to_the_same_verdict(api, fake_models
         (tmp_path / "scores.csv").write_bytes(text.encode())
         sides.append(read_results(tmp_path / "scores.csv"))
     assert [row["case_id"] for row in sides[0][::2]] == [case["id"] for case in cases]
-    policy = {"early_stop": False}
+    policy = {"early_stop": False, "signals": [{"score": "task"}]}
     gate = api.gate(baseline={"run": runs[0]["id"]}, candidate={"run": runs[1]["id"]}, policy=policy)
     assert (gate["verdict"], gate["cases_errored"]) == ("block", 1)
     decision = compare(*sides, policy).model_dump(mode="json")
+    assert all(guard in gate["guards"] for guard in decision.pop("guards"))  # Scores alone allow fewer.
     assert {field: gate[field] for field in decision} == decision
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from sluicegate.wording.command_line import with_flags
 from tests.api.checks import at_once, counts, refusal
 from tests.api.fake_models import HANGS, questions, solver, uses
 from tests.support.cluster import classic_cases
@@ -25,7 +26,7 @@ def test_verdicts(api, scripted, candidate, cases, status, verdict):
     if verdict is None:
         assert gate["reason"].startswith("candidate: ") and "401" in gate["reason"]
     if verdict == "inconclusive":
-        assert "45 more cases" in gate["advice"] and "--rule rounds" in gate["advice"]
+        assert "45 more cases" in gate["advice"] and "--rule rounds" in with_flags(gate["advice"])
         assert not any("out of reach" in warning for warning in gate["warnings"])
 
 
@@ -112,6 +113,7 @@ def test_policy_options(fleet, fake_models):
         policy = {
             "rule": "threshold",
             "min_cases": 10,
+            "waive": ["tags"],
             "signals": [{"score": "task"} | s for s in signals],
         } | policy
         return fleet.gate(baseline={"run": runs[0]["id"]}, candidate={"run": runs[1]["id"]}, policy=policy)
@@ -122,6 +124,7 @@ def test_policy_options(fleet, fake_models):
         0.1,
         True,
     )
+    assert gate({}, waive=[])["verdict"] == "block"
     assert gate({}, min_delta=0.2)["candidate_is_better"] is False
     assert gate({}, {"tag": "hard"})["verdict"] == gate({"minimum": 0.96})["verdict"] == "block"
     assert gate({}, {"tag": "hard", "advisory": True})["verdict"] == "approve"

@@ -1,4 +1,4 @@
-"""What docs/data.md and docs/api.md say is so."""
+"""What docs/reference/data.md and docs/reference/api.md say is so."""
 
 import json
 import re
@@ -11,13 +11,14 @@ from tests.api.checks import sql
 from tests.api.fake_models import questions, solver
 from tests.worker.models.stub import fails
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs/reference"
 DATA, API = ((DOCS / name).read_text(encoding="utf-8") for name in ("data.md", "api.md"))
 
 
 def test_the_listed_columns_exist(api):
     tables = re.findall(r"^\| `(\w+)` \| [^|]+ \| (`.+`) \|$", DATA, re.MULTILINE)
-    assert len(tables) == 8
+    assert {"runs", "episodes", "turns", "gates", "images"} <= {table for table, _ in tables}
+    assert len(tables) == DATA.partition("| Column |")[0].count("\n| `")
     for table, columns in tables:
         assert sql(api, f"SELECT {columns.replace('`', '')} FROM {table} WHERE false") == []
 
@@ -49,7 +50,7 @@ def test_every_route_is_listed(fleet):
 
 
 def test_the_example_error(fleet):
-    [example] = re.findall(r"```json\n(.*?)```", API, re.DOTALL)
+    [example] = re.findall(r'```json\n(\{"type".*?)```', API, re.DOTALL)
     problem = fleet.post("/runs", json={"environment": "relese", "agent": "scripted/careful"}).json()
     without_plugin = {"detail": problem["detail"].replace("guess, ", "")}
     assert problem | without_plugin | {"title": None} == json.loads(example) | {"title": None}

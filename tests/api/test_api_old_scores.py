@@ -1,10 +1,9 @@
 """Runs that were scored again, or scored by another version, as a gate's sides and on retry."""
 
 import json
+import time
 
-import pytest
-
-from sluicegate.core.gate import case_order
+from sluicegate.stats import case_order
 from tests.api.checks import counts, refusal, sql
 from tests.api.fake_models import HANGS, questions, solver, uses
 from tests.support.processes import wait_until
@@ -41,6 +40,11 @@ def as_the_first_matcher_stored_it(api, run_id, *names):
         sql(api, f"UPDATE episodes SET scores = '{scores}' WHERE id = '{episode['id']}'")
         sql(api, f"UPDATE turns SET details = '{outcome}' WHERE {of_it} AND kind = 'outcome'")
         sql(api, f"UPDATE turns SET steps = '{step}' WHERE {of_it} AND kind = 'reply'")
+
+
+def as_after_a_restart():
+    """A real upgrade brings new workers. These take a moment to forget a run that has stopped."""
+    time.sleep(2)
 
 
 def api_step(api, episode):
@@ -106,6 +110,7 @@ def times_asked(fake_models, agent, number):
 def test_a_retry_of_an_old_run_leaves_scores_of_one_version(api, fake_models):
     agent, run = stopped_run(api, fake_models)
     as_the_first_matcher_stored_it(api, run["id"], "task")
+    as_after_a_restart()
     fake_models.change(agent, boxed)
     run = api.ended(api.submit(f"/runs/{run['id']}/retry"))
     assert (counts(run), run["scores"]["task"]["mean"]) == ({"scored": 6}, 1)
@@ -126,15 +131,23 @@ def test_a_retry_of_an_old_gate_matches_both_sides_again(fleet, fake_models):
     assert len(fake_models.requests(baseline)) == 3
 
 
-@pytest.mark.parametrize("score", ["task", "few_steps"])
-def test_a_resumed_run_refuses_another_version_of_a_plugin(fleet, fake_models, score):
+def resumed_with_another_version(fleet, fake_models, score):
     agent = fake_models.agent(fails(401))
     run = fleet.run(agent=agent, environment="guess", cases=[{"target": 50}], scorers=["few_steps"])
     set_version(fleet, run["id"], "0", score)
     fake_models.change(agent, uses(("guess", {"number": 50})))
-    run = fleet.ended(fleet.submit(f"/runs/{run['id']}/retry"))
+    return fleet.ended(fleet.submit(f"/runs/{run['id']}/retry"))
+
+
+def test_a_resumed_run_refuses_another_version_of_a_plugins_environment(fleet, fake_models):
+    run = resumed_with_another_version(fleet, fake_models, "task")
     assert (run["status"], run["usage"]["calls"]) == ("failed", 0)
-    assert f"its score {score!r} is by version '0' and this worker has version '1'" in run["error"]
+    assert "its score 'task' is by version '0' and this worker has version '1'" in run["error"]
+
+
+def test_a_resumed_run_goes_on_with_another_version_of_a_python_scorer(fleet, fake_models):
+    run = resumed_with_another_version(fleet, fake_models, "few_steps")
+    assert (run["status"], run["score_sources"]["few_steps"]["version"]) == ("completed", "1")
 
 
 def test_a_stopped_run_that_was_scored_again_is_a_side(api, fake_models):
@@ -167,7 +180,8 @@ def test_a_pair_in_another_environment_was_not_gated_before(api, fake_models):
         "candidate": fake_models.agent(solver()),
         "cases": questions(2),
     }
-    first, other, again = (api.gate(**sides, environment=each) for each in ("answer", NUMBER, "answer"))
+    exact = {"name": "answer", "options": {"match": "exact"}}
+    first, other, again = (api.gate(**sides, environment=each) for each in ("answer", exact, "answer"))
     assert other["earlier_gates"] == [] and "gated before" not in str(other["warnings"])
     assert [gate["id"] for gate in again["earlier_gates"]] == [first["id"]]
 

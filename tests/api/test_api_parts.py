@@ -5,7 +5,7 @@ from xml.etree.ElementTree import fromstring
 
 import pytest
 
-from sluicegate.core.gate.parts import PartState, combine
+from sluicegate.gates.parts.verdict import PartState, combine
 from tests.api.checks import refusal, sql
 from tests.api.fake_models import HANGS, questions, solver
 from tests.worker.models.stub import fails
@@ -71,7 +71,10 @@ def test_one_verdict_and_one_apply(api, fake_models, name):
 def test_a_block_stops_the_other_parts(api, fake_models):
     gate = api.gate(**two_parts(fake_models, lambda request: HANGS if int(solver()(request)) > 2 else "no"))
     assert (gate["verdict"], outcomes(gate)) == ("block", {"low": "block", "high": "cancelled"})
-    assert gate["reason"].startswith("Part low: Blocked after 3 cases")
+    assert gate["reason"].startswith(
+        "Blocked: the candidate failed 1 of the 2 parts. Part low: Blocked after 3"
+    )
+    assert gate["may_ship"] is False
     assert "a retry couldn't change it" in refusal(api.post(f"/gates/{gate['id']}/retry"), 409)
 
     report = f"/gates/{gate['id']}/report"
@@ -126,3 +129,12 @@ def test_a_later_gate_shares_the_baseline_and_its_deployment(fleet, fake_models,
     second = fleet.gate(**spec | sides)
     assert (first["verdict"], second["verdict"], second["deployment"]) == ("block", "approve", name)
     assert set(Counter(str(request) for request in fake_models.requests(spec["baseline"])).values()) == {1}
+
+
+def test_only_the_whole_gate_may_ship(embedded, fake_models):
+    gate = embedded.gate(**two_parts(fake_models, solver()))
+    part = embedded.read(f"/gates/{gate['parts'][0]['gate_id']}")
+    assert [(each["verdict"], each["may_ship"]) for each in (gate, part)] == [
+        ("approve", True),
+        ("approve", False),
+    ]

@@ -155,12 +155,13 @@ def test_a_model_that_never_calls_a_tool_gets_a_hint(fleet, fake_models):
 
 def test_a_run_says_when_exact_fails_on_decoration(fleet, fake_models):
     cases = [{"input": f"Capital {n}?", "target": "Paris"} for n in range(3)]
-    [warning] = fleet.run(agent=fake_models.agent("**Paris**."), cases=cases)["warnings"]
+    exact = {"environment": {"name": "answer", "options": {"match": "exact"}}, "cases": cases}
+    [warning] = fleet.run(agent=fake_models.agent("**Paris**."), **exact)["warnings"]
     assert "match: text" in warning
-    assert fleet.run(agent=fake_models.agent("**Rome**."), cases=cases)["warnings"] == []
+    assert fleet.run(agent=fake_models.agent("**Rome**."), **exact)["warnings"] == []
 
 
-@pytest.mark.parametrize(("match", "reply", "unsent"), [("choice", "B) 2x", 1), ("math", "$x + x$", 2)])
+@pytest.mark.parametrize(("match", "reply", "unsent"), [("choice", "B) 2x", 0), ("math", "$x + x$", 1)])
 def test_the_environment_and_the_scorer_match_alike(fleet, fake_models, match, reply, unsent):
     case = {"input": "Double x.", "target": "2x", "metadata": {"choices": ["x^2", "2x"], "context": "Sums."}}
     run = fleet.run(

@@ -1,8 +1,10 @@
+import re
 from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
 
+from sluicegate.wording.command_line import with_flags
 from tests.api.checks import refusal
 from tests.api.fake_models import HANGS, questions, results, solver
 from tests.support.cluster import classic_cases
@@ -33,15 +35,15 @@ def test_a_block_is_explained(fleet, scripted):
     for part in (
         "## sluicegate: Blocked\n",
         gate["reason"],
-        "> **Warning:** 197 of 200 cases have the same content",
+        "> **Warning:** 197 of 200 cases differ from another only in their metadata",
         "| task | 1.000 | 0.750 | -0.250 | ",
         f"| release_channel | {used} | 0 |",
         "| -0.250 | step 7 | release_channel |",
-        "| +100% |",
         f"Spent {gate['episodes_played']} episodes",
         f"Stopping early saved {gate['saved']['episodes']} episodes, about ",
     ):
         assert part in text
+    assert re.search(r"\| Cost \|.* \+(99\.[5-9]|100\.[0-4])% \|", text)
     suites = report(fleet, gate, "junit")
     assert endings(suites) == {"verdict": "failure", "signal task": "failure", "signal trajectory": "skipped"}
     assert "parts at step 7" in suites.find(".//failure").text
@@ -61,7 +63,8 @@ def test_an_approval_is_green_despite_an_advisory_block(fleet):
 def test_an_inconclusive_gate_is_red_and_gives_advice(fleet):
     gate = fleet.gate(baseline=results([1] * 21), candidate=results([1] * 21))
     assert endings(report(fleet, gate, "junit")) == {"verdict": "failure", "signal task": "failure"}
-    assert f"**What would settle it:** {gate['advice']}" in report(fleet, gate, "markdown")
+    shown = report(fleet, gate, "markdown").replace("\\", "")
+    assert f"**What to do:** {with_flags(gate['advice'])}" in shown
 
 
 @pytest.mark.parametrize("status", ["failed", "cancelled", "unfinished"])
@@ -95,7 +98,7 @@ def test_user_text_stays_text(fleet):
     blocks = MarkdownIt("js-default", {"html": True}).parse(text)
     inline = [token for block in blocks for token in block.children or ()]
     assert [t.type for t in inline if t.type != "text"] == [
-        *["strong_open", "strong_close"] * 2,
+        *["strong_open", "strong_close"] * 4,  # The sides' names, "What to do" and "How sure".
         "code_inline",
     ]
     shown = {token.content.replace("\u200b", "") for token in inline}

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from sluicegate.store.summaries import LARGE_RUN
+from sluicegate.runs.summaries import LARGE_RUN
 from tests.api.checks import at_once, counts, refusal, sql
 from tests.api.fake_models import HANGS, questions, solver, uses
 from tests.support.cluster import CLASSIC_TASKS

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from sluicegate.core.gate import compare
+from sluicegate.stats import compare
 from tests.api.checks import at_once, refusal, sql
 from tests.api.fake_models import HANGS, questions, results, solver
 from tests.support.cluster import classic_cases
@@ -14,6 +14,9 @@ from tests.support.processes import wait_until
 
 def assert_same_as_compare(gate, baseline, candidate, policy=None):
     decision = compare(baseline["results"], candidate["results"], policy).model_dump(mode="json")
+    # A gate that has the episodes applies further guards.
+    guards = decision.pop("guards")
+    assert guards and [guard for guard in gate["guards"] if guard in guards] == guards
     assert {field: gate[field] for field in decision} == decision
 
 

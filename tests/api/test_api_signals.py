@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 
+from sluicegate.wording.command_line import with_flags
 from tests.api.fake_models import HANGS, questions, results, solver
 from tests.support.processes import wait_until
 
@@ -40,7 +41,7 @@ def test_a_round_is_created_when_it_is_needed(api, fake_models):
 def test_a_retry_raises_max_rounds_and_goes_on(api, fake_models):
     agent = fake_models.agent(solver())
     gate = api.gate(baseline=agent, candidate=agent, cases=questions(20), policy=ROUNDS | {"max_rounds": 2})
-    assert gate["verdict"] == "inconclusive" and "--max-rounds 10" in gate["advice"]
+    assert gate["verdict"] == "inconclusive" and "--max-rounds 10" in with_flags(gate["advice"])
     retry = f"/gates/{gate['id']}/retry"
     assert api.post(retry).status_code == 409
     assert api.post(retry, json={"max_rounds": 1}).status_code == 422

@@ -74,9 +74,12 @@ def test_a_bad_file_is_refused_with_its_row(fleet, name):
 @pytest.mark.parametrize("log", ["audit_plain.jsonl", "audit_current.jsonl"])
 def test_an_audit_log_becomes_a_suite(fleet, name, log):
     content = (DATA / log).read_bytes()
-    assert "31" in refusal(fleet.post(f"/suites/upload?name={name}&min_cases=32", content=content))
-    suite = upload(fleet, name, content)
+    assert "31" in refusal(
+        fleet.post(f"/suites/upload?name={name}&min_cases=32&all_verdicts=false", content=content)
+    )
+    suite = fleet.post(f"/suites/upload?name={name}&all_verdicts=false", content=content).json()
     assert (suite["case_count"], suite["report"]["format"]) == (31, "audit")
+    assert upload(fleet, name, content)["case_count"] == 40
 
 
 def test_successes_become_a_suite_with_their_paths(api, scripted, name):
@@ -116,3 +119,14 @@ def test_gsm8k_gives_the_published_counts(fleet, fake_models, name):
             agent=agent, suite=name, environment={"name": "answer", "options": {"match": "number"}}
         )
         assert (run["counts"]["scored"], run["scores"]["task"]["histogram"][-1]) == (1319, right)
+
+
+def test_changes_are_of_cases_and_not_of_their_order(api, name):
+    cases = [{"id": f"q{n}", "input": str(n), "metadata": {"a": 1, "b": 2}} for n in range(4)]
+    api.submit("/suites", {"name": name, "cases": cases})
+    assert api.read(f"/suites/{name}/changes") == {"since": None, "counts": {}, "examples": []}
+    cases[0]["metadata"], cases[1]["input"] = {"b": 2, "a": 1}, "other"
+    api.submit("/suites", {"name": name, "cases": cases[2::-1]})
+    changes = api.read(f"/suites/{name}/changes")
+    assert (changes["since"], changes["counts"]) == (1, {"edited": 1, "removed": 1})
+    assert [each["before"]["id"] for each in changes["examples"]] == ["q1", "q3"]

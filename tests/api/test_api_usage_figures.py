@@ -17,7 +17,7 @@ def test_within_and_the_export_agree(embedded, fake_models):
     run = embedded.run(agent=agent, cases=questions(2), scorers=scorers)
     answered, silent = embedded.episodes(run["id"])
     assert [(e["scores"]["fast"], e["scores"]["brief"]) for e in (answered, silent)] == [(1, 0), (0, 0)]
-    assert "over the limit of 1" in answered["reasons"]["brief"] and "no answer" in silent["reasons"]["fast"]
+    assert "over the limit of 1" in answered["reasons"]["brief"] and "was empty" in silent["reasons"]["fast"]
 
     def first_row(run_id, **query):
         text = embedded.get(f"/runs/{run_id}/export", params={"format": "csv", **query}).text

@@ -11,6 +11,17 @@ from tests.cli.harness import Shell
 from tests.support.cluster import Api, Process
 
 PROGRAMS = Path(__file__).with_name("programs")
+SEARCH_TOKEN = "tok-4f9a1c7e2b8d6053"
+EVERYDAY = (
+    "impatient",
+    "embeds",
+    "retrieves",
+    "leaves_work",
+    "has_a_queue",
+    "leaks",
+    "fills_memory",
+    "stamped",
+)
 
 
 @pytest.fixture(scope="session")
@@ -37,6 +48,8 @@ def apps_api(_upstream, tmp_path_factory):
     }
     apps |= {
         "clients": {"python": "clients.py:answer", "concurrency": 1},
+        **{name: {"python": f"everyday.py:{name}", "concurrency": 1} for name in EVERYDAY},
+        "sdk": {"python": "sdk.py:answer", "concurrency": 1},
         "mixed": {"python": "plain:mixed", "replaces": "big"},
         "replaces_nothing": {"python": "plain.py:ask", "replaces": "another", "concurrency": 2},
         "unruly": {
@@ -50,12 +63,19 @@ def apps_api(_upstream, tmp_path_factory):
         "misnamed": {"python": "plain.py:nothing", "concurrency": 1},
     }
     config = {"apps": {name: app | {"directory": str(PROGRAMS)} for name, app in apps.items()}}
+    (folder / "scorers.py").write_text((PROGRAMS / "scorers.py").read_text())
+    config["endpoints"] = {
+        "one-a-minute": {"base_url": f"{_upstream.url}/model/v1", "requests_per_minute": 1}
+    }
+    config["plugins"] = ["scorers.py"]
     (folder / "config.json").write_text(json.dumps(config))
     env = {
         "SLUICEGATE_DATA_DIR": str(folder / "data"),
         "SLUICEGATE_CONFIG": str(folder / "config.json"),
         "OPENAI_BASE_URL": f"{_upstream.url}/provider/v1",
         "OWN_BASE_URL": f"{_upstream.url}/own/v1",
+        "SLUICEGATE_KEY_VARIABLES": "OPENAI_API_KEY",
+        "TEAM_SEARCH_TOKEN": SEARCH_TOKEN,
         "OPENAI_API_KEY": "the-key-of-the-team",
     }
     with Process("serve", env=env) as server, Api(server.url) as api:

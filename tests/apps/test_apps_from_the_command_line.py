@@ -32,7 +32,7 @@ def test_the_example_gates_a_retriever_and_a_model(shell, tmp_path, upstream):
         "completed",
         "my-finetune in support_bot-bot.py-answer",
     )
-    assert {body["model"] for body in upstream.bodies("/v1")} == {"current-model", "my-finetune"}
+    assert {body["model"] for body in upstream.bodies("/v1")} == {"my-model", "my-finetune"}
 
 
 def test_a_killed_conversation_goes_on_with_its_memory(shell, folder, upstream):

@@ -1,5 +1,5 @@
 from sluicegate import Case
-from sluicegate_worker.agents.apps.case_view import case_for_app
+from sluicegate.agents.case_view import case_for_app
 
 
 def test_an_app_sees_nothing_that_it_is_compared_with():

@@ -1,5 +1,7 @@
 import pytest
 
+from sluicegate.resources import Run
+from sluicegate.wording.next_steps import next_steps
 from tests.apps.conftest import cases
 from tests.apps.test_local_code import has_ended
 
@@ -8,6 +10,10 @@ def test_an_unruly_function_harms_no_other_episode(apps_api):
     orders = ("raise", "exit", "hang", "print", "huge", "shapeless")
     run = apps_api.run(agent={"app": "unruly"}, cases=cases(*orders, "fine", "well"))
     assert (run["status"], run["stop_reasons"]) == ("completed", {"app_error": 6, "done": 2})
+    assert [step.command for step in next_steps(Run(**run))] == [
+        ("episodes", "list", run["id"], "--stop-reason", "app_error"),
+        ("redo", run["id"]),
+    ]
     episodes = apps_api.episodes(run["id"])
     assert [episode["scores"]["task"] for episode in episodes] == [0] * 6 + [1] * 2
     raised, exited, hung, printed, huge, shapeless, fine, _ = (e["app_turns"][0] for e in episodes)
@@ -103,3 +109,18 @@ URL = "http://127.0.0.1:1/ask"
 def test_what_would_mislead_is_refused(apps_api, spec, said):
     response = apps_api.post("/runs", json={"agent": {"app": "ask"}, "cases": cases("a")} | spec)
     assert (response.status_code, said in response.json()["detail"]) == (422, True), response.text
+
+
+def test_a_deployed_url_is_played_afresh_as_its_code_may_have_changed(apps_api, upstream):
+    own_gate = {"cases": cases("hi"), "policy": {"rule": "threshold", "min_cases": 1}}
+    serving = {"agent": {"app": f"{upstream.url}/old/text"}, "gate": own_gate}
+    apps_api.put("/deployments/behind-a-url", json=serving).raise_for_status()
+    for _ in range(2):
+        candidate = {"app": f"{upstream.url}/new/text"}
+        apps_api.ended(apps_api.submit("/deployments/behind-a-url/gates", {"candidate": candidate}))
+    assert len(upstream.bodies("/old/text")) == 2
+
+
+def test_an_error_names_a_url_without_its_query(apps_api, upstream):
+    run = apps_api.run(agent={"app": f"{upstream.url}/ask?tenant=t1"}, cases=cases("401"))
+    assert f"the app at {upstream.url}/ask: " in run["error"]

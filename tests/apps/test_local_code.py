@@ -6,11 +6,11 @@ import time
 import psutil
 import pytest
 
+from sluicegate.agents.definitions import Definitions
 from sluicegate.config import Config, load_config
 from sluicegate.core.errors import InvalidInput
-from sluicegate.definitions import Definitions
 from sluicegate.settings import Settings
-from sluicegate_cli.local_code import named_if_code
+from sluicegate_cli.requests.local_code import named_if_code
 from sluicegate_worker.runtime.children import Child
 
 

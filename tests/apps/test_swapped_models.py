@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from sluicegate.resources import Gate
+from sluicegate.wording.next_steps import next_steps
 from tests.apps.conftest import cases
 
 CLIENTS = (
@@ -63,7 +65,8 @@ def test_a_model_that_is_never_called_is_never_approved(apps_api, swapped, app, 
     suite, policy = cases(*(f"q{n}" for n in range(count))), {"rule": "threshold", "min_cases": 1}
     gate = apps_api.gate(baseline=swapped(app), candidate=swapped(app, "worse"), cases=suite, policy=policy)
     assert (gate["status"], gate["verdict"]) == ("failed", None)
-    assert "never called the model" in gate["error"]
+    assert "never called the model" in gate["error"] and gate["cause"]["code"] == "app_never_called"
+    assert [step.command for step in next_steps(Gate(**gate))] == [("redo", gate["id"])]
     run = apps_api.run(agent=swapped(app), cases=suite, limits={"concurrency": 1})
     assert (run["status"], "never called the model" in run["error"]) == ("failed", True)
     again = apps_api.gate(baseline={"run": run["id"]}, candidate={"run": run["id"]}, policy=policy)

@@ -12,6 +12,11 @@ from tests.support.mcp_server import McpServer
 from tests.support.processes import free_port
 
 TIME_SERVER = [sys.executable, "-m", "mcp_server_time", "--local-timezone", "UTC"]
+SECRETS = {
+    "OPENAI_API_KEY": "sk-Zq81mVt0pLx7Rw3NcYb5",
+    "SHOP": "Hd92kWe6uJf4Ta1GsOi8",
+    "STOCK": "Bn37cXy5rPd0Mv2LqEz6",
+}
 
 
 @pytest.fixture(scope="package")
@@ -32,20 +37,28 @@ def server(tmp_path_factory, models, mcp):
     servers = {
         "time": {"command": TIME_SERVER},
         "broken": {"command": ["sh", "-c", "echo no licence >&2; exit 3"]},
+        "leaky": {
+            "command": [sys.executable, str(Path(__file__).with_name("leaky_server.py"))],
+            "env": {"TOKEN": "${STOCK}", "REGION": "${ZONE}a"},
+        },
         "down": {"url": f"http://127.0.0.1:{free_port()}/mcp"},
         "adder": {"url": mcp.url, "only": ["math.add"]},
     }
-    config = {"plugins": [str(Path(__file__).with_name("haggle.py"))], "mcp_servers": servers}
+    plugins = [str(Path(__file__).with_name(name)) for name in ("haggle.py", "leaky.py")]
+    config = {"plugins": plugins, "mcp_servers": servers}
     (folder / "config.yaml").write_text(json.dumps(config))
     env = {
         "SLUICEGATE_DATA_DIR": str(folder),
         "SLUICEGATE_CONFIG": str(folder / "config.yaml"),
         "SLUICEGATE_DRAIN_SECONDS": "0",
         "SLUICEGATE_ALLOWED_URLS": f"{models.url},{mcp.url}",
+        "SLUICEGATE_KEY_VARIABLES": "SHOP,UNSET",
+        "ZONE": "eu-west-1",
+        **SECRETS,
     }
     with Process("serve", env=env) as process:
         yield process
-        assert "Traceback" not in process.log
+        assert process.log.count("Traceback") == process.log.count("\nValueError: bad key")  # leaky.py's
 
 
 @pytest.fixture(scope="package")

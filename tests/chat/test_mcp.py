@@ -66,6 +66,24 @@ def test_a_retry_starts_over_unless_replayable(api, models, mcp, play, replayabl
     assert len(models.requests(agent)) == paid
 
 
+@pytest.mark.parametrize(("replayable", "runs"), [(False, 1), (True, 3)])
+def test_a_call_that_was_cut_off_is_made_again_only_if_replayable(models, mcp, play, replayable, runs):
+    before = mcp.calls.count("die")
+    _, episode = play(
+        models.agent(uses(("die", {}))), "3", {"mcp": [{"url": mcp.url, "replayable": replayable}]}
+    )
+    assert (episode["status"], mcp.calls.count("die") - before) == ("errored", runs)
+
+
+@pytest.mark.parametrize("name", ["api_key", "apiKey", "token", "api%5Fkey"])
+def test_a_key_in_a_urls_query_is_refused_and_not_repeated(api, models, mcp, name):
+    environment = {"name": "chat", "options": {"mcp": [f"{mcp.url}?team=a&{name}=Zq81mVt0"]}}
+    cases = [{"input": "Hi", "target": "x"}]
+    refusal = api.post("/runs", json={"agent": models.agent("x"), "cases": cases, "environment": environment})
+    assert refusal.status_code == 422 and "send the key in `headers`" in refusal.text
+    assert "Zq81mVt0" not in refusal.text
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

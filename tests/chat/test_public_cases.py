@@ -93,5 +93,6 @@ def test_the_support_example_passes_a_right_agent(api, models):
         return uses((tool, {"id": order})) if tool else "Thank you."
 
     spec = yaml.safe_load((EXAMPLES / "support_agent.yaml").read_text())
-    run = api.run(**spec | {"agent": spec["agent"] | models.agent(agent)})
+    workload = {key: spec[key] for key in ("environment", "cases", "limits")}
+    run = api.run(**workload, agent=spec["baseline"] | models.agent(agent))
     assert (run["scores"]["task"]["mean"], run["usage"]["calls"], run["warnings"]) == (1, 11, [])

@@ -16,7 +16,8 @@ def shell(tmp_path):
 
 @pytest.fixture(scope="session")
 def served():
-    with Process("serve", env={"SLUICEGATE_JAEGER_URL": "http://127.0.0.1:1/jaeger"}) as server:
+    env = {"SLUICEGATE_JAEGER_URL": "http://127.0.0.1:1/jaeger", "SLUICEGATE_KEY_VARIABLES": "NO_SUCH_KEY"}
+    with Process("serve", env=env) as server:
         yield server
 
 

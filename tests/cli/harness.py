@@ -7,6 +7,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.support import forks
 from tests.support.cluster import SLUICEGATE
 
 DATA = Path(__file__).parents[1] / "data"
@@ -46,7 +47,7 @@ class Shell:
     def start(
         self, *arguments, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **env
     ):
-        process = subprocess.Popen(
+        process = forks.start(
             [SLUICEGATE, *map(str, arguments)],
             cwd=self.folder,
             env=os.environ | env,

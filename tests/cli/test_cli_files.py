@@ -108,3 +108,19 @@ def test_a_filter_is_chosen_by_flag_and_in_a_spec(cli, tmp_path):
     for arguments in (flags, ["logs/gate.yaml"]):
         result = cli("gate", *arguments, *rule)
         assert (result.code, result.json["baseline_name"]) == (1, f"old.jsonl{choice}")
+
+
+def test_a_report_never_replaces_a_file_of_cases(cli, at_model, tmp_path):
+    write(tmp_path / "keep.csv", "input,target", "a,b")
+    sides = "--baseline", "echo", "--candidate", "echo", *at_model
+    result = cli("gate", *sides, "--cases", "keep.csv", "--markdown", "keep.csv")
+    assert (result.code, "would replace" in result.err) == (2, True)
+    assert (tmp_path / "keep.csv").read_text() == "input,target\na,b\n"
+
+
+def test_a_files_name_is_not_sent_as_the_system_prompt(cli, at_model, played, tmp_path):
+    write(tmp_path / "one.csv", "input,target", "a,b")
+    write(tmp_path / "prompt.txt", "Be brief.")
+    result = cli("run", "--model", "echo", *at_model, "--cases", "one.csv", "--system-prompt", "prompt.txt")
+    assert (result.code, "the name of a file" in " ".join(result.err.split())) == (2, True)
+    assert played("--cases", "one.csv", "--system-prompt", "Be brief. " * 1000)[0] == ["1"]

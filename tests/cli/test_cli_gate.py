@@ -32,7 +32,8 @@ def test_a_worse_candidate_is_blocked_and_explained(gate_on, served, tmp_path):
     for expected in (
         "Errored",
         "Checks that regressed\n  release_channel",
-        "they part at step 7\n    baseline   set_decision",
+        "they part at step 7\n    baseline    set_decision",
+        "\n    why (task)  missed the checks of release_channel",
         "by stopping early",
         "Per episode",
         "/jaeger/trace/",
@@ -47,14 +48,15 @@ def test_a_regressed_question_is_shown_with_both_answers(cli, at_model, tmp_path
     cases = write_questions(tmp_path / "questions.csv", 21)
     result = cli("gate", "--baseline", "m,echo=0", "--candidate", "m,echo=1", *at_model, "--cases", cases)
     assert re.search(
-        r'input +.*\[\[(.+)]].*\n +target +\1\n +baseline +answer text="\1"\n +candidate', result.out
+        r"input +.*\[\[(.+)]].*\n +target +\1\n +baseline +\1\n +candidate +WRONG\n +why \(task\) +expected",
+        result.out,
     )
 
 
 def test_a_refused_model_fails_the_gate(gate_on):
     result = gate_on(90, "m,status=401")
     assert result.code == 4
-    assert "No verdict: candidate:" in result.out
+    assert "nothing was approved. Cause: candidate:" in result.out
     assert "401" in result.out
     assert f"redo {result.id_of('gate')} --set baseline.api_key_env=MODEL_API_KEY" in result.out
 
@@ -79,7 +81,7 @@ def test_throttling_drops_no_episode(cli, at_model, model_server, tmp_path):
 @pytest.mark.parametrize("log", ["audit_plain.jsonl", "audit_current.jsonl"])
 def test_one_command_goes_from_an_audit_log_to_a_verdict(cli, at_model, log):
     sides = "--baseline", "m,echo=0", "--candidate", "m,echo=1"
-    result = cli("gate", *sides, *at_model, "--cases", DATA / log, "--json")
+    result = cli("gate", *sides, *at_model, "--cases", DATA / log, "--no-all-verdicts", "--json")
     assert (result.code, result.json["verdict"], result.json["cases_total"]) == (1, "block", 31)
     assert "Read 31 cases" in result.err
     assert "skipped" in result.err
@@ -87,7 +89,8 @@ def test_one_command_goes_from_an_audit_log_to_a_verdict(cli, at_model, log):
 
 def test_a_log_with_too_few_cases_is_an_error(cli, at_model, model_server):
     sides = "--baseline", "m,echo=0", "--candidate", "m,echo=0"
-    result = cli("gate", *sides, *at_model, "--cases", DATA / "audit_plain.jsonl", "--min-cases", 40)
+    cases = "--cases", DATA / "audit_plain.jsonl", "--no-all-verdicts"
+    result = cli("gate", *sides, *at_model, *cases, "--min-cases", 40)
     assert "31" in result.error(2)
     assert model_server.stats()["requests"] == 0
 

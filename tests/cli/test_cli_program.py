@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from sluicegate_cli.app import COMMANDS
+from sluicegate_cli.parsing.app import COMMANDS
 from tests.cli.harness import EXAMPLES
 from tests.support.cluster import Process
 from tests.support.processes import free_port
@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[2]
 
 HELP_FOR_ALL = """
 import sys
-from sluicegate_cli.app import COMMANDS, dispatch
+from sluicegate_cli.parsing.app import COMMANDS, dispatch
 dispatch(["--help"])
 assert not {"httpx", "sluicegate.resources"} & set(sys.modules)
 assert [dispatch([name, "--help"]) for name in COMMANDS] == [0] * len(COMMANDS)
@@ -48,7 +48,7 @@ def test_help_imports_neither_litellm_nor_the_servers():
 
 
 def test_the_manual_names_every_command(cli):
-    manual = (ROOT / "docs/cli.md").read_text()
+    manual = (ROOT / "docs/reference/cli.md").read_text()
     assert [name for name in COMMANDS if f"`{name}" not in manual] == []
     assert cli("--version").out == f"sluicegate {version('sluicegate')}\n"
 
@@ -141,3 +141,20 @@ def test_the_demo_runs_from_a_wheel_in_a_new_environment(tmp_path):
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     assert str(ROOT / "shared") not in call(python, "-c", "import sys; print(sys.path)")
     assert "BLOCKED" in call(tmp_path / "env/bin/sluicegate", "demo")
+
+
+LISTS_GATES = """
+import sys
+from sluicegate_cli.parsing.app import dispatch
+assert dispatch(["gates", "list"]) == 0
+needless = {"alembic", "arq", "fakeredis", "jinja2", "jsonschema", "redis", "sluicegate_worker", "uvicorn"}
+print(*sorted(needless & set(sys.modules)), sep=",", end=".")
+"""
+
+
+def test_a_command_that_only_reads_imports_nothing_that_plays_or_serves(tmp_path):
+    for _ in ("makes the data folder", "reads it"):
+        listed = subprocess.run(
+            [sys.executable, "-c", LISTS_GATES], cwd=tmp_path, capture_output=True, text=True, check=True
+        )
+    assert (listed.stdout + listed.stderr).replace("No gates found.", "").strip() == "."

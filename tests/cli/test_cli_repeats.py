@@ -4,7 +4,7 @@ import pytest
 import typer
 from typer.core import TyperOption
 
-from sluicegate_cli.app import COMMANDS, load_command
+from sluicegate_cli.parsing.app import COMMANDS, load_command
 from tests.cli.harness import write_questions
 
 

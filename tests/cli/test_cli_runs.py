@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from sluicegate_cli.terminal import inert
+from sluicegate_cli.output.terminal import inert
 from tests.cli.harness import write_questions
 from tests.support.processes import free_port
 

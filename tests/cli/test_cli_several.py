@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from sluicegate.gates.candidates import with_shared_alpha
 from tests.cli.harness import write_questions
 
 
@@ -35,8 +36,30 @@ def test_a_spec_lists_candidates_and_parts(gate, tmp_path):
     )
     result = gate("gate.yaml", "--rule", "threshold", "--tolerance", "0.1")
     assert result.code == 0
-    assert "each at an error rate of 0.025" in result.out and result.out.count("50/50") == 2
+    assert "each is tested at 2.5%" in result.out and result.out.count("50/50") == 2
 
     result = gate("gate.yaml", "--candidate", "d,echo=1")
     assert result.code == 1 and result.out.startswith(" BLOCKED ")
     assert "Part one: " in result.out and "Part two: " in result.out
+
+
+@pytest.mark.parametrize("parts", ["[a]", "{a: 3}", "{a: {cases: q.csv, policy: {alpha: much}}}"])
+def test_malformed_parts_are_named_with_two_candidates(gate, tmp_path, parts):
+    (tmp_path / "gate.yaml").write_text(f"candidates: [b, c]\nparts: {parts}\n")
+    assert "parts" in gate("gate.yaml").error(2)
+
+
+def test_every_part_has_its_share_of_alpha_however_it_is_written():
+    parts = {"own": {"policy": {"alpha": "0.2"}}, "inherited": {"policy": {"seed": 1}}}
+    assert with_shared_alpha({"parts": parts}, 2) == {
+        "policy": {"alpha": 0.025},
+        "parts": {"own": {"policy": {"alpha": 0.1}}, "inherited": {"policy": {"seed": 1}}},
+    }
+
+
+def test_a_side_that_says_it_is_not_logged_gets_the_flags(gate, tmp_path):
+    (tmp_path / "gate.yaml").write_text("candidate: {model: 'b,echo=0', logged: false}\ncases: q.csv\n")
+    flags = "--param", "temperature=0", "--system-prompt", "Be brief.", "--rule", "threshold", "--json"
+    ended = gate("gate.yaml", *flags).json
+    for agent in (ended["baseline_agent"], ended["candidate_agent"]):
+        assert (agent["params"], agent["system_prompt"]) == ({"temperature": 0}, "Be brief.")

@@ -28,14 +28,14 @@ def test_rounds_go_on_after_a_retry(gate, cli):
 
 
 @pytest.mark.parametrize(
-    ("signal", "code", "warned"),
+    ("signal", "code", "refused"),
     [
-        ("error_rate", 0, True),
+        ("error_rate", 2, True),
         ("error_rate,better=lower", 1, False),
         ("perplexity,better=lower,scale=ratio", 1, False),
     ],
 )
-def test_a_score_that_should_fall(cli, signal, code, warned):
+def test_a_score_that_should_fall(cli, signal, code, refused):
     old, new = (
         DATA / f"field/files/{signal.partition(',')[0]}_{side}.csv" for side in ("baseline", "candidate")
     )
@@ -52,4 +52,4 @@ def test_a_score_that_should_fall(cli, signal, code, warned):
         "--min-cases",
         4,
     )
-    assert (result.code, "better=lower" in result.err) == (code, warned)
+    assert (result.code, "better=lower" in result.err) == (code, refused)

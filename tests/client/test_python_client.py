@@ -61,7 +61,7 @@ def through_proxy(proxy, _settings):
 
 
 def operations(kind):
-    return {name for name in vars(kind) if not name.startswith("_")}
+    return {name for name in dir(kind) if not name.startswith("_")}
 
 
 def test_importing_it_loads_no_server_library():
@@ -79,6 +79,8 @@ def test_both_clients_have_the_apis_operations_under_its_names(server):
     named = {operation["operationId"] for path in paths.values() for operation in path.values()}
     assert operations(Client) - named == {"close", "import_suite", "wait_for_run", "wait_for_gate"}
     assert named - operations(Client) == {
+        "ask_if_approved",
+        "ask_if_blocked",
         "check_health",
         "check_readiness",
         "get_backlog",
@@ -202,7 +204,7 @@ def test_only_passing_failures_are_retried_and_a_wait_outlasts_them(client, prox
 
 
 def test_the_manuals_examples_run():
-    manual = (Path(__file__).parents[2] / "docs/client.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/client.md").read_text()
     examples = "\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL))
     printed = subprocess.check_output([sys.executable, "-c", examples], text=True)
     assert printed.startswith("block")

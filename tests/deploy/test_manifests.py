@@ -137,3 +137,17 @@ def test_compose_has_no_default_key():
     done = compose_config()
     assert done.returncode != 0
     assert "SLUICEGATE_API_KEY" in done.stderr
+
+
+def test_the_api_server_accepts_the_rollouts(kube):
+    for name in ("argo_analysis_template", "argo_rollout", "flagger"):
+        done = kube.kubectl("apply", "--server-side", "--filename", public_data(f"rollouts/{name}_crd.yaml"))
+        assert done.returncode == 0, done.stderr
+    assert kube.kubectl("wait", "--for=condition=Established", "crd", "--all").returncode == 0
+
+    done = kube.kubectl(
+        "apply", "--validate=strict", "--dry-run=server", "--filename", DEPLOY / "k8s/rollouts"
+    )
+
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.count(" created") == 6

@@ -15,7 +15,7 @@ from tests.support.processes import answers, open_local, wait_until
 
 WRITE_KEY, READ_KEY = "write-key-made-up-for-this-test", "read-key-made-up-for-this-test"
 
-# What docs/deploying.md has the operator create.
+# What docs/reference/deploying.md has the operator create.
 OPERATOR_SECRETS = {
     "sluicegate": {
         "database-url": "postgresql://database.invalid/sluicegate",

@@ -61,10 +61,11 @@ def test_choice_sends_the_options_once(metadata, template, given, sent):
 @pytest.mark.parametrize(
     ("metadata", "options", "advice"),
     [
-        ({"choices": ["Iron", "Zinc"]}, {}, "`match: choice`"),
+        ({"choices": ["Iron", "Zinc"]}, {"match": "exact"}, "`match: choice`"),
         ({"choices": ["Iron", "Zinc"]}, {"match": "choice"}, None),
         ({"choices": ["Iron", "Zinc"]}, {"template": "{input} {choices}"}, None),
-        ({"Context": "Pier nine."}, {}, '`template: "{Context}\\n\\n{input}"`'),
+        ({"Context": "Pier nine."}, {}, None),
+        ({"Context": "Pier nine."}, {"template": "{input}"}, '`template: "{Context}\\n\\n{input}"`'),
         ({"context": "Pier nine."}, {"template": "{metadata.context} {input}"}, None),
         ({"context": "The ferry left."}, {}, None),
     ],
@@ -140,20 +141,21 @@ def test_bad_options(options, message):
 def test_a_missing_target_column_lists_the_columns_found():
     message = refusal([{"input": "a", "metadata": {"Solution": "x", "topic": "y"}}] * 12)
     assert (
-        "rows 1, 2, 3, 4, 5, 6, 7, 8, 9, 10 and 2 more; other columns found: 'Solution', 'topic'" in message
+        "cases 1 (input 'a'), 2, 3, 4, 5, 6, 7, 8, 9, 10 and 2 more; other columns found: 'Solution', 'topic'"
+        in message
     )
 
 
 def test_blank_targets_list_their_rows_and_zero_is_not_blank():
     cases = [{"input": "q", "target": target} for target in (0, " ", False, [], "007", ["a", ""])]
     cases[1]["id"] = "b"
-    assert refusal(cases).endswith("in rows 2 (id 'b'), 4, 6")
+    assert refusal(cases).endswith("in cases 2 (id 'b'), 4, 6")
 
 
 @pytest.mark.parametrize(
     ("case", "options", "message"),
     [
-        ({"target": 1, "metadata": {"text": "q"}}, {}, "no input in row 1; other columns found: 'text'"),
+        ({"target": 1, "metadata": {"text": "q"}}, {}, "no input in case 1; other columns found: 'text'"),
         ({"input": " ", "target": 1}, {"template": "Q: {input}"}, "names {input}"),
         ({"input": "q", "target": "many"}, {"match": "number"}, "needs a number"),
         ({"input": "q", "target": True}, {"match": "number"}, "needs a number"),

@@ -11,7 +11,7 @@ from sluicegate.envs.catalog import BUILT_IN, implied_environment
 from sluicegate.envs.chat import ChatEnvironment, ChatOptions
 from sluicegate.envs.chat.arguments import matches
 from sluicegate.envs.chat.pairing import pair_episode
-from sluicegate.scoring_plan import plan_scoring
+from sluicegate.scorers.plan import plan_scoring
 from sluicegate.specs.agent import Agent
 from sluicegate.specs.scorers import JudgeSpec, PathSpec
 
@@ -123,7 +123,7 @@ def test_the_target_is_matched_against_the_last_reply():
     assert [(each.observation, each.done) for each in seen] == [("Thanks", False), (None, True)]
     assert (scores["task"], reasons["task"]) == (
         0,
-        'expected "cancelled", but the answer was "Bye" (match: contains)',
+        'expected "cancelled", but the answer was "Bye" (match: phrase)',
     )
 
 

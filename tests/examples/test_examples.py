@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 import pytest
-import yaml
 
 from tests.support.cluster import Process
 
@@ -26,14 +25,18 @@ def test_the_run_scores_every_repeat(shell, model_url):
     done = shell(command_in("run_questions.yaml"), model_url)
     assert done.returncode == 0, done.stderr
     task = json.loads(done.stdout)["scores"]["task"]
-    assert (task["mean"], task["count"], task["pass_hat_k"]["3"]) == (1, 120, 1)
+    assert (task["mean"], task["count"], task["pass_hat_k"]["3"]) == (1, 300, 1)
 
 
 @pytest.mark.parametrize(
     ("name", "verdict", "cases"),
     [
-        ("gate_models.yaml", "approve", 40),
-        ("gate_prompts.yaml", "approve", 40),
+        ("gate_models.yaml", "approve", 100),
+        ("gate_prompts.yaml", "approve", 100),
+        ("gate_classification.yaml", "approve", 24),
+        ("gate_extraction.yaml", "approve", 24),
+        ("gate_rag.yaml", "approve", 24),
+        ("support_agent.yaml", "approve", 3),
         ("gate_audit_log.yaml", "approve", 36),
         ("gate_results.yaml", "block", 60),
     ],
@@ -43,6 +46,12 @@ def test_each_gate_reaches_its_verdict(shell, model_url, name, verdict, cases):
     assert done.returncode == (verdict == "block"), done.stderr
     gate = json.loads(done.stdout)
     assert (gate["verdict"], gate["cases_total"]) == (verdict, cases)
+
+
+@pytest.mark.parametrize("name", ["gate_classification.yaml", "gate_extraction.yaml", "gate_rag.yaml"])
+def test_the_stand_ins_small_model_is_blocked(shell, model_url, name):
+    done = shell(f"{command_in(name)} --candidate my-small-model", model_url)
+    assert done.returncode == 1, done.stdout + done.stderr
 
 
 def test_the_openenv_gate_plays_our_own_server(shell, model_server):
@@ -56,11 +65,3 @@ def test_the_python_program_keeps_the_old_agent(shell):
     done = shell(f"{sys.executable} examples/gate_from_python.py scripted/hasty")
     assert (done.returncode, done.stderr) == (1, "")
     assert done.stdout.startswith("Blocked") and done.stdout.endswith("kept_old\n")
-
-
-def test_the_workflow_writes_both_reports(shell, model_url, tmp_path):
-    steps = yaml.safe_load((EXAMPLES / "github_workflow.yml").read_text())["jobs"]["gate"]["steps"]
-    done = shell(next(step["run"] for step in steps if step.get("name") == "Gate"), model_url)
-    assert done.returncode == 0, done.stderr
-    assert "Approved" in (tmp_path / "summary.md").read_text()
-    assert 'failures="0"' in (tmp_path / "gate.xml").read_text()

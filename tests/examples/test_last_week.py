@@ -1,42 +1,22 @@
+"""Variations on the guide's gate of a log."""
+
 import json
 import re
-import socket
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-from tests.support.processes import free_port, wait_until
-
-STAND_IN = Path(__file__).parents[2] / "examples/last_week/stand_in.py"
+from tests.examples.guides import ROOT
 
 
 @pytest.fixture(scope="module")
-def command():
-    port = free_port()
-
-    def listens():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    with subprocess.Popen([sys.executable, STAND_IN, str(port)]) as server:
-        try:
-            wait_until(listens)
-            yield re.search(r"sluicegate gate .*\n.*", STAND_IN.read_text())[0].replace("8080", str(port))
-        finally:
-            server.terminate()
+def command(model_url):
+    guide = (ROOT / "docs/guides/logs.md").read_text()
+    printed = re.search(r"sluicegate gate --baseline logged:.*?--pairwise", guide, re.DOTALL)[0]
+    return printed.replace("http://127.0.0.1:8080/v1", model_url)
 
 
-def test_the_terse_model_is_blocked_with_both_replies(shell, command):
-    done = shell(command)
-    assert done.returncode == 1, done.stderr
-    told = " ".join(done.stdout.split())
-    assert "Please see our help pages." in told and "candidate first: baseline wins" in told
-
-
-def test_the_thorough_model_is_approved_at_a_margin_of_its_own(shell, command):
-    done = shell(command.replace("terse", "thorough") + " --margin 0.2 --json")
+def test_an_equal_model_is_approved_at_a_margin_of_its_own(shell, command):
+    done = shell(command.replace("my-small-model", "my-finetune") + " --margin 0.2 --json")
     assert done.returncode == 0, done.stderr
     [signal] = json.loads(done.stdout)["signals"]
     assert (signal["score"], signal["margin"]) == ("preference", 0.2)

@@ -5,6 +5,7 @@ The model `weak` gets a quarter of its answers wrong, `judge…` gives full mark
 """
 
 import json
+import re
 import threading
 import time
 import zlib
@@ -110,8 +111,10 @@ def _reply(call, request):
     if call.model.startswith("judge"):
         return {"content": json.dumps({"good": {"reason": "It is.", "score": 5}})}
     if not request.get("tools"):
-        wrong = call.model == "weak" and zlib.crc32(request["messages"][-1]["content"].encode()) % 4 == 0
-        return {"content": "no" if wrong else "yes"}
+        question = request["messages"][-1]["content"]
+        is_odd = bool(re.search(r"[13579] even", question))
+        errs = call.model == "weak" and zlib.crc32(question.encode()) % 4 == 0
+        return {"content": "yes" if is_odd == errs else "no"}
     solution = next((steps for document, steps in SOLUTIONS.items() if document.decode() in call.text), None)
     action = (
         dict(solution[call.turn]) if solution else {"action_type": request["tools"][0]["function"]["name"]}

@@ -19,12 +19,14 @@ SLOTS = 8
 TURNS = 8
 """The replies in a classic release episode."""
 SHORT_LEASE = {"SLUICEGATE_LEASE_SECONDS": "2"}
-QUEUE = "{sluicegate}:queue:"
+QUEUE = "{sluicegate}:lanes:"
 
 
 def questions(count):
     """Cases of one call each."""
-    return [{"id": f"q{n}", "input": f"Is {n} a number?", "target": "yes"} for n in range(count)]
+    return [
+        {"id": f"q{n}", "input": f"Is {n} even?", "target": "no" if n % 2 else "yes"} for n in range(count)
+    ]
 
 
 @contextmanager
@@ -73,7 +75,12 @@ class Fleet:
         self.model.reset()
 
     def wait_until_idle(self):
-        wait_until(lambda: not self.redis.exists(QUEUE + "leases", QUEUE + "lanes", QUEUE + "short"), 60)
+        wait_until(lambda: not self.redis.exists(QUEUE + "placed", QUEUE + "lanes", QUEUE + "short"), 60)
+
+    def holders(self):
+        """For each episode under a lease, its worker's name, or "" while it is only kept for one."""
+        leases = self.redis.mget([f"arq:in-progress:{id_}" for id_ in self.redis.smembers(QUEUE + "placed")])
+        return [holder for holder in leases if holder is not None]
 
     def sql(self, query, *arguments, url=None):
         async def fetch():

@@ -1,6 +1,6 @@
 """Breaks a fleet at random while runs and gates play, and then checks every row. Too slow for the suite.
 
-python -m tests.fleet.soak [SEED] [SECONDS]
+python -m tests.fleet.soak [SEED] [FAULTS]
 """
 
 import os
@@ -13,8 +13,18 @@ from collections import Counter
 from tests.fleet.held_model import HeldModel
 from tests.fleet.rig import SHORT_LEASE, SLOTS, Fleet, frozen, questions
 from tests.support.cluster import Cluster, classic_cases
+from tests.support.forks import forking
 from tests.support.processes import wait_until
 from tests.support.services import Postgres, Redis
+
+
+class SlowModel(HeldModel):
+    """So that every fault meets calls in flight, and the fleet doesn't take the whole machine."""
+
+    def answer(self, text):
+        answer = super().answer(text)
+        time.sleep(random.uniform(0, 0.6))
+        return answer
 
 
 class Soak:
@@ -29,10 +39,11 @@ class Soak:
 
     def keep_busy(self):
         fleet, choice = self.fleet, self.random.choice
-        if fleet.api.read("/backlog")["episodes"] < 200:
+        if fleet.api.read("/backlog")["episodes"] < 200 or not self.runs:
             limits = {"concurrency": choice([None, 5]), "max_total_tokens": choice([None, 40_000])}
-            self.runs.append(fleet.post_run(classic_cases(100), limits=limits))
-        self.gates.append(self.post_gate())
+            self.runs.append(fleet.post_run(classic_cases(60), limits=limits))
+        if len(fleet.sql("SELECT FROM gates WHERE status IN ('queued', 'running')")) < 3:
+            self.gates.append(self.post_gate())
         time.sleep(self.random.uniform(0.1, 1))
 
     def kill_worker(self):
@@ -90,22 +101,24 @@ class Soak:
             assert process.exit_status is None and "Traceback" not in process.log, process.log[-5000:]
 
 
-def main(seed=0, seconds=120):
+def main(seed=0, count=28):
     with (
+        forking(),
         Postgres() as postgres,
         Redis() as redis_server,
-        HeldModel() as model,
+        SlowModel() as model,
         Cluster(postgres.create_database(), redis_server.url) as cluster,
     ):
         soak = Soak(Fleet(cluster, postgres, redis_server, model), seed)
         faults = [soak.kill_worker, soak.freeze_worker, soak.stop_worker, soak.cancel_and_retry]
         faults += [soak.restart_redis, soak.freeze_redis, soak.restart_postgresql]
-        struck, deadline = Counter(), time.monotonic() + seconds
-        while time.monotonic() < deadline:
+        struck = Counter()
+        while struck.total() < count:
             for fault in soak.random.sample(faults, len(faults)):
                 soak.keep_busy()
                 fault()
                 struck[fault.__name__] += 1
+            print(f"{struck.total()} faults", flush=True)
         soak.check()
         [(stored,)] = soak.fleet.sql("SELECT count(latency_ms) FROM turns")
         print(f"{len(soak.runs)} runs and {len(soak.gates)} gates are whole after {dict(struck)}")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sluicegate.scheduling.scheduler import WINDOW
+from sluicegate.lanes.scheduler import WINDOW
 from tests.fleet.rig import QUEUE, SLOTS, TURNS, questions
 from tests.support.processes import wait_until
 

@@ -80,7 +80,9 @@ async def test_liveness_follows_the_poll_loop(fleet, monkeypatch):
     with Redis() as redis_server, socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
         # Without the usual timeouts, a frozen Redis stops the poll loop and nothing else.
-        backend = build_backend(Settings(), Database(fleet.database_url), ArqRedis.from_url(redis_server.url))
+        backend = build_backend(
+            Settings(), Database(fleet.database_url), lambda: ArqRedis.from_url(redis_server.url)
+        )
         worker = service.WorkerService(backend, concurrency=1)
         async with serving_probes(worker, backend, listener):
             running = asyncio.create_task(worker.run())

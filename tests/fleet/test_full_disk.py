@@ -8,6 +8,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.fleet.held_model import HeldModel
@@ -93,4 +94,25 @@ def test_the_command_says_that_its_folders_disk_is_full_and_goes_on_later(disk, 
                 assert command.wait(60) == 0, said.read_text()
             finally:
                 command.kill()
+        assert model.count() == SLOTS * TURNS
+
+
+def test_the_command_says_that_its_database_is_at_a_size_limit_and_goes_on_later(tmp_path):
+    said, spec = tmp_path / "said", tmp_path / "run.json"
+    with HeldModel() as model, said.open("w") as output:
+        spec.write_text(json.dumps({"agent": model.agent(), "cases": classic_cases(SLOTS)}))
+        hold = model.hold(lambda call: call.turn == 1)
+        env = os.environ | {"SLUICEGATE_DATA_DIR": str(tmp_path / "data"), "COLUMNS": "300"}
+        with psutil.Popen([SLUICEGATE, "run", spec], env=env, stdout=output, stderr=output) as command:
+            try:
+                hold.reached(SLOTS)
+                soft, hard = command.rlimit(psutil.RLIMIT_FSIZE)
+                command.rlimit(psutil.RLIMIT_FSIZE, (20_000, hard))
+                hold.release()
+                wait_until(lambda: "a file-size limit" in said.read_text())
+                command.rlimit(psutil.RLIMIT_FSIZE, (soft, hard))
+                assert command.wait(60) == 0, said.read_text()
+            finally:
+                if command.poll() is None:
+                    command.kill()
         assert model.count() == SLOTS * TURNS

@@ -8,7 +8,7 @@ import pytest
 import redis
 
 from sluicegate.core.errors import Unavailable
-from sluicegate.queue import Queue
+from sluicegate.queue.jobs import Queue
 from sluicegate.store.database import Database
 from sluicegate_cli.servers.redis_connection import connect_redis
 from tests.fleet.held_model import HeldModel

@@ -20,7 +20,7 @@ def test_a_run_keeps_its_concurrency_and_its_calls_when_redis_restarts_empty(fle
     hold.reached(SLOTS + 2)
     fleet.redis_server.restart()
     wait_until(lambda: fleet.redis.zcard(f"{QUEUE}ready:{run['id']}"))
-    wait_until(lambda: "" not in fleet.redis.hvals(QUEUE + "owners"))
+    wait_until(lambda: "" not in fleet.holders())
     hold.release()
 
     fleet.whole(run)
@@ -103,7 +103,7 @@ def test_leases_outlast_a_redis_that_was_itself_away(fleet, model):
     hold.reached(SLOTS + 4)
     with frozen(fleet.redis_server):
         time.sleep(4.5)
-    wait_until(lambda: fleet.redis.zcount(QUEUE + "leases", time.time(), "+inf") == SLOTS + 4)
+    wait_until(lambda: len(fleet.holders()) == SLOTS + 4)
     hold.release()
 
     fleet.whole(run)

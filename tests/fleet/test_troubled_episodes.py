@@ -82,7 +82,8 @@ def test_a_run_that_no_worker_can_load_fails_and_does_not_wait_for_ever(fleet):
     [worker] = fleet.workers(1)
     with frozen(worker):
         run = fleet.post_run(2)
-        fleet.sql("UPDATE runs SET spec = spec::jsonb #- '{environment,options}' WHERE id = $1", run["id"])
+        damage = "UPDATE runs SET score_sources = score_sources::jsonb #- '{task,version}' WHERE id = $1"
+        fleet.sql(damage, run["id"])
 
     run = fleet.audited(run)
 

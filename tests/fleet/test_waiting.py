@@ -13,8 +13,7 @@ from tests.fleet.rig import questions
 from tests.support.cluster import SLUICEGATE
 from tests.support.processes import wait_until
 
-LAST_QUERY = """SELECT max(query_start) FROM pg_stat_activity
-    WHERE application_name = 'sluicegate' AND datname = current_database()"""
+HELD_UP = "SELECT FROM pg_locks WHERE NOT granted AND relation = 'runs'::regclass"
 
 
 def waiting_for(fleet, resource):
@@ -44,18 +43,19 @@ def test_only_those_who_wait_for_what_ended_are_answered(fleet):
 
 
 def test_nothing_is_read_for_callers_who_hung_up(fleet):
-    def is_quiet():
-        before = fleet.sql(LAST_QUERY)
-        time.sleep(0.65)  # The sender of webhooks looks once a second.
-        return fleet.sql(LAST_QUERY) == before
+    def reads_runs():
+        """Only this table counts, since the API polls others for webhooks and watches."""
+        with fleet.locked("runs"):
+            time.sleep(1)  # For callers who wait, it looks three times a second.
+            return bool(fleet.sql(HELD_UP))
 
     fleet.workers(0)
     run = fleet.post_run(1)
     with ExitStack() as stack:
         for _ in range(30):
             stack.enter_context(waiting_for(fleet, run))
-        assert not is_quiet()
-    assert wait_until(is_quiet, 15)
+        assert wait_until(reads_runs)
+    assert wait_until(lambda: not reads_runs())
 
 
 def test_waiting_callers_the_client_and_the_command_ride_out_a_restart(fleet, model, tmp_path):

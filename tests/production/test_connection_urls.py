@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+import redis
 
 from sluicegate.core.errors import InvalidInput
 from sluicegate.settings import Settings
@@ -48,6 +49,15 @@ def tls_redis_port(certificate):
     files = f"--tls-cert-file {certificate} --tls-key-file {certificate}"
     with Redis(*f"--tls-port {port} {files} --tls-auth-clients no".split()):
         yield port
+
+
+@pytest.fixture(scope="module")
+def locked_redis():
+    require("redis-server")
+    with Redis() as server, redis.Redis.from_url(server.url) as admin:
+        admin.execute_command("ACL SETUSER ci on >right ~* +@all -info")
+        admin.config_set("requirepass", "right")
+        yield server.url
 
 
 @pytest.fixture
@@ -171,3 +181,14 @@ async def test_redis_cluster_is_refused_at_start(started, tls_postgres):
         worker = subprocess.run([SLUICEGATE, "worker"], env=env, capture_output=True, text=True, timeout=60)
     assert worker.returncode != 0
     assert "Redis Cluster isn't supported" in worker.stderr
+
+
+@pytest.mark.parametrize("login", ["", ":wrong@", "ci:wrong@", "nobody:right@"])
+async def test_a_wrong_redis_password_is_refused_at_start(started, locked_redis, login):
+    with pytest.raises(InvalidInput, match=r"^SLUICEGATE_REDIS_URL: the server refuses its user or password"):
+        await started(redis=locked_redis.replace("//", f"//{login}")).__aenter__()
+
+
+async def test_a_redis_user_needs_no_right_to_info(started, locked_redis):
+    async with started(redis=locked_redis.replace("//", "//ci:right@")) as backend:
+        assert await backend.queue.redis.ping()

@@ -4,6 +4,7 @@ import json
 import re
 import socket
 import time
+from functools import partial
 from http.cookies import SimpleCookie
 
 import httpx
@@ -16,15 +17,16 @@ from sluicegate.core.errors import InvalidInput
 from sluicegate.files.limits import MAX_NESTING, MAX_UPLOAD_BYTES, MIB
 from sluicegate.settings import Settings
 from sluicegate.store.database import Database
-from sluicegate_api.access import check_binding
+from sluicegate_api.access.guard import check_binding
+from sluicegate_api.access.keys import PASS_SECONDS, Keys
 from sluicegate_api.app import create_app
-from sluicegate_api.keys import PASS_SECONDS, Keys
 from sluicegate_cli.servers.redis_connection import connect_redis
 from tests.production.helpers import INSTANT_GATE, KEYS, READ_KEY, WRITE_KEY, client, log_lines
 from tests.support.cluster import Api
 
 RUN = {"agent": "scripted/careful"}
-OPEN = re.compile(r"/healthz|/readyz|/ui/sign-in|/ui/static(/.*)?")
+OPEN = re.compile(r"/healthz|/readyz|/ui/sign-in|/ui/static(/.*)?|/hooks/flagger/(approved|blocked)")
+"""The hooks take their key in the body, which tests/deploy/test_rollouts.py tests."""
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +43,9 @@ def keyless(cluster):
 def routes(cluster):
     """Every method and path in the app's own route table."""
     database = Database(cluster.env["SLUICEGATE_DATABASE_URL"])
-    app = create_app(build_backend(Settings(), database, connect_redis(cluster.env["SLUICEGATE_REDIS_URL"])))
+    app = create_app(
+        build_backend(Settings(), database, partial(connect_redis, cluster.env["SLUICEGATE_REDIS_URL"]))
+    )
     found = {
         (method, re.sub(r"\{.*?\}", "x", route.path))
         for route in iter_route_contexts(app.routes)
@@ -86,6 +90,9 @@ def test_a_read_key_reads_everything_and_changes_nothing(server, routes):
 def test_a_stranger_is_refused_before_the_body_is_read(server):
     assert answer_to_head_alone(server, "POST /runs HTTP/1.1\r\nContent-Length: 1000") == 401
     assert answer_to_head_alone(server, "POST /ui/sign-in HTTP/1.1\r\nContent-Length: 1000000") == 413
+    assert (
+        answer_to_head_alone(server, "POST /hooks/flagger/approved HTTP/1.1\r\nContent-Length: 99999") == 413
+    )
     assert answer_to_head_alone(server, "POST /ui/sign-in HTTP/1.1\r\nTransfer-Encoding: chunked") == 411
 
 
@@ -112,7 +119,12 @@ def test_the_openapi_document_says_which_routes_need_a_key(server):
         document = reader.read("/openapi.json")
     assert document["components"]["securitySchemes"]["key"]["scheme"] == "bearer"
     operations = [(path, each) for path, methods in document["paths"].items() for each in methods.values()]
-    assert {path for path, operation in operations if "security" not in operation} == {"/healthz", "/readyz"}
+    assert {path for path, operation in operations if "security" not in operation} == {
+        "/healthz",
+        "/readyz",
+        "/hooks/flagger/approved",
+        "/hooks/flagger/blocked",
+    }
 
 
 def test_a_page_asks_a_stranger_to_sign_in(server):

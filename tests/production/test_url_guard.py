@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from yarl import URL
 
+from sluicegate.agents.providers import check_agent
 from sluicegate.config import Config, load_config
 from sluicegate.core.errors import InvalidInput
-from sluicegate.providers import check_agent
 from sluicegate.settings import Settings
 from sluicegate.specs.agent import Agent
 from sluicegate_api.urls import AllowedUrls

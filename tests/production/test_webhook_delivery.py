@@ -88,6 +88,19 @@ def test_each_kind_of_event_is_signed_and_delivered(cluster, api, recorder):
         verified(own, OPERATORS_SECRET)
 
 
+def test_an_override_is_told(cluster, api, recorder):
+    sides = {
+        role: {"results": [{"case_id": str(n), "scores": {"task": score}} for n in range(40)]}
+        for role, score in (("baseline", 1), ("candidate", 0))
+    }
+    gate = api.gate(**sides, webhook=f"{recorder.url}/own")
+    override = api.submit(f"/gates/{gate['id']}/override", {"reason": "Old cases"})["override"]
+    wait_until(lambda: all_delivered(cluster, recorder.url))
+    told = {event["type"]: event["data"] for event in map(verified, recorder.at("/own"))}["gate.overridden"]
+    assert (told["verdict"], told["override"]) == ("block", override)
+    assert (override["reason"], override["by"]) == ("Old cases", None)  # This server has no keys.
+
+
 def test_a_caller_who_names_the_operators_webhook_doubles_nothing(cluster, api, recorder):
     end_a_gate(api, f"{recorder.url}/all")
     wait_until(lambda: all_delivered(cluster, recorder.url))

@@ -4,7 +4,7 @@ import httpx
 import pytest
 from fastapi import Request
 
-from sluicegate_api import throttle
+from sluicegate_api.access import throttle
 from tests.production.helpers import KEYS, READ_KEY, WRITE_KEY
 from tests.support.cluster import Api
 

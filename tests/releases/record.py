@@ -9,7 +9,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 from tests.api.fake_models import FakeModels, questions, solver, uses
+from tests.api.reviewing import EXACT, fair_marks, review_to_the_end
+from tests.api.test_api_images import data_url, png
 from tests.api.test_api_pairwise import fair, traffic
+from tests.releases.documented import record_undocumented
 from tests.releases.surface import program_facts
 from tests.support.cluster import Api, Process, classic_cases
 
@@ -56,14 +59,47 @@ def fill_from_models(api, models):
     api.gate(**sides, baseline=models.agent(solver()), cases=questions(3), parts=parts)
 
 
+def fill_from_people(api, models):
+    """A gate that is scored again, reviewed and overridden, with an image and classes among its cases."""
+    cases = questions(4)
+    cases[0]["metadata"] = {"image": data_url(png())}
+    wordy = models.agent(lambda request: "It is 0.")
+    by_means = {"rule": "threshold", "min_cases": 3}
+    sides = {"baseline": models.agent("0"), "candidate": wordy}
+    first = api.gate(**sides, cases=cases, environment=EXACT, policy=by_means)
+    number = {"environment": {"name": "answer", "options": {"match": "number"}}}
+    api.ended(api.submit(f"/gates/{first['id']}/rescore", number))
+    review_to_the_end(api, api.submit(f"/gates/{first['id']}/review", {"mode": "each"}), fair_marks)
+    api.submit(f"/gates/{first['id']}/override", {"reason": "Only the wording differs."})
+    tickets = [{"input": f"Ticket {n}", "target": ("bug", "billing")[n % 2]} for n in range(4)]
+    by_class = {"name": "answer", "options": {"match": "class"}}
+    scorers = [{"type": "pattern", "forbidden": ["sorry"]}]
+    api.run(agent=models.agent("bug"), cases=tickets, environment=by_class, scorers=scorers)
+
+
+def fill_from_a_deployment(api):
+    """Its own gate, reused plays, and a watch that comes due as late as one can."""
+    gate = {"suite": "classic", "policy": {"rule": "threshold", "min_cases": 3}}
+    gate["limits"] = {"max_total_tokens": 1_000_000}
+    watched = api.put(
+        "/deployments/watched", json={"agent": CAREFUL, "gate": gate, "watch": {"every": "3650d"}}
+    )
+    for run_id in watched.raise_for_status().json()["drift"]["reference_run_ids"]:
+        api.ended({"id": run_id})
+    api.ended(api.submit("/deployments/watched/check"))
+    api.ended(api.submit("/deployments/watched/gates", {"candidate": HASTY}))
+
+
 def paths(api):
-    yield from ("/suites/classic", "/suites/classic/cases", "/deployments/prod")
+    yield from ("/suites/classic", "/suites/classic/cases", "/deployments/prod", "/deployments/watched")
     for run in api.items("/runs"):
         yield f"/runs/{run['id']}"
         yield (episodes := f"/runs/{run['id']}/episodes")
         yield from (f"/episodes/{episode['id']}" for episode in api.items(episodes))
     for gate in api.items("/gates"):
         yield f"/gates/{gate['id']}"
+        if gate["review_of"]:
+            yield f"/gates/{gate['id']}/reviews"
         for gate_id in [part["gate_id"] for part in gate["parts"]] or [gate["id"]]:
             yield from (f"/gates/{gate_id}", f"/gates/{gate_id}/cases")
 
@@ -76,6 +112,8 @@ def main():
         with server, Api(server.url) as api, FakeModels() as models:
             fill(api)
             fill_from_models(api, models)
+            fill_from_people(api, models)
+            fill_from_a_deployment(api)
             server.restart()  # so that nothing is still being written
             replies = {path: api.read(path) for path in paths(api)}
             document = api.read("/openapi.json")
@@ -85,6 +123,7 @@ def main():
     (folder / "replies.json.gz").write_bytes(gzip.compress(json.dumps(replies).encode()))
     (folder / "openapi.json").write_text(json.dumps(document, indent=1) + "\n")
     (folder / "names.txt").write_text("".join(f"{fact}\n" for fact in sorted(program_facts())))
+    record_undocumented(folder, Path(__file__).parents[2])
 
 
 if __name__ == "__main__":

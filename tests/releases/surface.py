@@ -7,7 +7,7 @@ import typer.main
 import sluicegate
 from sluicegate.config import Config
 from sluicegate.settings import Settings
-from sluicegate_cli.app import COMMANDS, load_command
+from sluicegate_cli.parsing.app import COMMANDS, load_command
 
 _SCHEMA_PREFIX = "#/components/schemas/"
 
@@ -58,6 +58,7 @@ def http_facts(document):
                 walk(named, path, sent, (*within, reference))
             return
         offered.add(path)
+        offered.add(path := path + _kind_of(schema))
         if "type" in schema:
             offered.add(f"{path}: {schema['type']}")
             if not sent:  # a reply of a new type breaks a reader, just as a new demand breaks a sender
@@ -78,6 +79,12 @@ def http_facts(document):
         for schema, path, sent in _schemas_of(operation, name):
             walk(schema, path, sent)
     return offered, demanded
+
+
+def _kind_of(schema):
+    """What a new kind of scorer demands is nothing to the old kinds."""
+    kind = schema.get("properties", {}).get("type", {}).get("const")
+    return f"<{kind}>" if kind else ""
 
 
 def _operations(document):

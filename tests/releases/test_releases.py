@@ -6,6 +6,7 @@ import json
 
 import pytest
 
+from tests.releases.documented import promised_names
 from tests.releases.record import CAREFUL, RELEASES
 from tests.releases.surface import broken_by, program_facts
 from tests.support.cluster import Api, Process
@@ -33,8 +34,8 @@ def as_in(old, new):
     return new
 
 
-def test_its_names_arguments_flags_and_settings_remain(release):
-    assert set((release / "names.txt").read_text().splitlines()) - program_facts() == set()
+def test_its_documented_names_arguments_flags_and_settings_remain(release):
+    assert promised_names(release) - program_facts() == set()
 
 
 def test_its_routes_remain_and_its_data_reads_the_same(release, api):

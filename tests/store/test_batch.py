@@ -1,13 +1,14 @@
 import pytest
 
 from sluicegate.core.case import Case
-from sluicegate.store.batch import Append, Batch, Begin, Ending
+from sluicegate.core.causes import Failure
+from sluicegate.lanes.lifecycle import halt_run
+from sluicegate.runs.rows import add_run, read_run
 from sluicegate.store.ids import episode_id
-from sluicegate.store.lifecycle import halt_run
-from sluicegate.store.runs import add_run, read_run
+from sluicegate.store.plays.batch import Append, Batch, Begin, Ending
+from sluicegate.store.plays.turns import Turn, read_turns
 from sluicegate.store.suites import add_suite
 from sluicegate.store.tables import RunRow
-from sluicegate.store.turns import Turn, read_turns
 
 RUN = "run_1"
 EPISODE = episode_id(RUN, 0)
@@ -18,7 +19,8 @@ BEGIN = Begin(EPISODE, RUN, None)
 async def apply(database):
     async with database.write() as session:
         suite = await add_suite(session, [Case(id="a", input={"z": 1, "a": 2}, tags=["t"])], "digest")
-        fields = {"spec": {"repeats": 1}, "labels": {}, "score_sources": {}, "traceparent": ""}
+        spec = {"environment": {"name": "answer"}, "agent": {"model": "m"}, "repeats": 1}
+        fields = {"spec": spec, "labels": {}, "score_sources": {}, "traceparent": ""}
         run = RunRow(
             id=RUN, lane_id=RUN, model="m", environment="e", suite_id=suite.id, episode_count=1, **fields
         )
@@ -75,7 +77,7 @@ async def test_a_batch_whose_answer_was_lost_counts_once_when_sent_again(apply, 
 async def test_a_reply_that_lands_after_a_cancel_is_kept_but_not_scored(apply, database):
     await apply(BEGIN)
     async with database.write() as session:
-        await halt_run(session, RUN, "cancelled", "enough")
+        await halt_run(session, RUN, "cancelled", Failure("enough"))
     assert await apply(paid(1, 0, Ending("scored", scores={"task": 1.0}))) == ["cancelled"]
     run = await read_run(database, RUN)
     assert (run.counts.cancelled, run.scores, run.usage.calls) == (1, {}, 1)

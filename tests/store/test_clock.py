@@ -9,16 +9,16 @@ from arq.connections import ArqRedis
 from sqlmodel import select
 
 from sluicegate.backend import build_backend
+from sluicegate.gates.showing.gates import read_gate
+from sluicegate.lanes.lifecycle import settle_run
 from sluicegate.settings import load_settings
 from sluicegate.specs.requests import GateSpec, PruneSpec, RunSpec
 from sluicegate.store import deliveries
-from sluicegate.store.batch import Append, Batch, Begin, Ending
-from sluicegate.store.gates import read_gate
 from sluicegate.store.ids import episode_id, first_id_at, id_at
-from sluicegate.store.lifecycle import settle_run
+from sluicegate.store.plays.batch import Append, Batch, Begin, Ending
 from sluicegate.store.tables import DeliveryRow, EpisodeRow, EventRow, GateRow, RunRow, SuiteRow
-from sluicegate_api.planning.submitting import submit_gate, submit_run
 from sluicegate_api.routes.operations import prune
+from sluicegate_api.submitting.requests import submit_gate, submit_run
 
 MINUTE = timedelta(minutes=1)
 AGENT = {"model": "m", "base_url": "http://127.0.0.1:1/v1"}
@@ -47,7 +47,7 @@ def skew(monkeypatch):
 
 @pytest.fixture
 async def backend(database, redis_url):
-    backend = build_backend(load_settings(), database, ArqRedis.from_url(redis_url))
+    backend = build_backend(load_settings(), database, lambda: ArqRedis.from_url(redis_url))
     yield backend
     await backend.close()
 

@@ -32,6 +32,11 @@ def load(connection, file):
                     if value is not None
                 }
                 connection.execute(table.insert().values(values))
+            if (
+                serial := table.autoincrement_column
+            ) is not None:  # New rows must come after the copied ones.
+                sequence = sa.func.pg_get_serial_sequence(table.name, serial.name)
+                connection.execute(sa.select(sa.func.setval(sequence, sa.func.max(serial))))
     source.dispose()
 
 

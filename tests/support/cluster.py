@@ -2,26 +2,27 @@
 
 import json
 import os
-import subprocess
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any, Self
 
 import httpx
 
+from tests.support import forks
+from tests.support.forks import SLUICEGATE as SLUICEGATE
 from tests.support.processes import Server, answers, free_port
 
-SLUICEGATE = str(Path(sys.executable).with_name("sluicegate"))
 CLASSIC_TASKS = ("card_completion_easy", "policy_alignment_medium", "launch_gate_hard")
 
 Json = dict[str, Any]
 
 
 def classic_cases(count: int) -> list[Json]:
-    """Cases that the scripted model server can solve."""
-    return [{"id": f"c{n}", "params": {"task_name": CLASSIC_TASKS[n % 3]}} for n in range(count)]
+    """Cases that the scripted model server can solve. Their metadata keeps them from being copies."""
+    return [
+        {"id": f"c{n}", "params": {"task_name": CLASSIC_TASKS[n % 3]}, "metadata": {"draw": n // 3}}
+        for n in range(count)
+    ]
 
 
 class Process(Server):
@@ -114,7 +115,7 @@ class Cluster:
         return self.start("worker", "--concurrency", str(concurrency), **env)
 
     def __enter__(self) -> Self:
-        subprocess.run([SLUICEGATE, "migrate"], env=os.environ | self.env, check=True, capture_output=True)
+        forks.run([SLUICEGATE, "migrate"], env=os.environ | self.env).check_returncode()
         return self
 
     def __exit__(self, *exc_info: object) -> None:

@@ -8,21 +8,38 @@ from typing import Any, Self
 
 from aiohttp import web
 
-TOOLS = ("math.add", "complain", "refuse", "crash", "hang", "die", "die_streaming")
+TOOLS = (
+    "math.add",
+    "complain",
+    "refuse",
+    "crash",
+    "hang",
+    "die",
+    "die_streaming",
+    "echo_key",
+    "server_error",
+    "http_500",
+)
+_ERRORS = {"refuse": -32602, "crash": -32603, "server_error": -32000}
 _PAGE = 2
 
 
 class McpServer:
-    """It runs in a thread of its own. `sessions` are those that no client has ended."""
+    """It runs in a thread of its own. `sessions` are those that no client has ended.
+
+    Below `url`, `/locked` wants a key, and `/canned` has one tool whose `result` is in `canned`.
+    """
 
     def __init__(self) -> None:
+        self.canned: dict[str, Any] = {}
+        self.keys: list[str] = []
         self.sessions: set[str] = set()
         self.calls: list[str] = []
         self._serial = count()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever)
         app = web.Application()
-        app.add_routes([web.post("/mcp", self._post), web.delete("/mcp", self._delete)])
+        app.add_routes([web.post("/mcp{kind:.*}", self._post), web.delete("/mcp{kind:.*}", self._delete)])
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None)
 
     @property
@@ -39,7 +56,9 @@ class McpServer:
         return web.Response()
 
     async def _post(self, request: web.Request) -> web.StreamResponse:
-        message = await request.json()
+        message, kind = await request.json(), request.match_info["kind"]
+        if kind == "/locked" and "Authorization" not in request.headers:
+            raise web.HTTPUnauthorized
         if "id" not in message:
             return web.Response(status=202)
         params, headers = message.get("params") or {}, {}
@@ -49,6 +68,10 @@ class McpServer:
             self.sessions.add(session)
             about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "test", "version": "1"}}
             body = {"result": {"protocolVersion": params["protocolVersion"], **about}}
+        elif kind == "/canned":
+            listed = {"tools": [{"name": "stock", "inputSchema": {"type": "object"}}]}
+            listed |= self.canned.get("list_adds", {})
+            body = {"result": listed if message["method"] == "tools/list" else self.canned["result"]}
         elif message["method"] == "tools/list":
             end = int(params.get("cursor", 0)) + _PAGE
             tools = [{"name": name, "inputSchema": {"type": "object"}} for name in TOOLS[end - _PAGE : end]]
@@ -66,8 +89,13 @@ class McpServer:
             request.transport.close()
         if name.startswith(("die", "hang")):
             await asyncio.Event().wait()
-        if name in ("refuse", "crash"):
-            return {"error": {"code": -32602 if name == "refuse" else -32603, "message": f"I {name}"}}
+        if name == "http_500":
+            raise web.HTTPInternalServerError
+        if name in _ERRORS:
+            return {"error": {"code": _ERRORS[name], "message": f"I {name}"}}
+        if name == "echo_key":
+            self.keys.append(request.headers["Authorization"])
+            return {"result": {"content": [{"type": "text", "text": self.keys[-1]}]}}
         text = "No such order" if name == "complain" else str(sum(arguments.values()))
         return {"result": {"content": [{"type": "text", "text": text}], "isError": name == "complain"}}
 

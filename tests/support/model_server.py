@@ -13,7 +13,7 @@ and by JSON otherwise. Options follow any prefix in the model's name, as in `m,d
     echo=P      repeat what the last user message has between [[ and ]]; wrong for a share P of inputs
 
 `python model_server.py [PORT]` listens on loopback and prints its port. `GET /stats` gives the counters
-and `POST /reset` zeroes them. It needs only the standard library.
+and `POST /reset` zeroes them. It needs only the standard library. `/messages` replies as Anthropic does.
 """
 
 import asyncio
@@ -162,6 +162,23 @@ def _echo(request: Json, options: dict[str, str]) -> Json:
     return {"role": "assistant", "content": marked[-1] if marked else ""}
 
 
+def _as_anthropic(completion: Json) -> Json:
+    message, used = completion["choices"][0]["message"], completion["usage"]
+    blocks = [{"type": "text", "text": message["content"]}] if message["content"] else []
+    for call in message.get("tool_calls", ()):
+        name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
+        blocks.append({"type": "tool_use", "id": call["id"], "name": name, "input": arguments})
+    return {
+        "id": completion["id"],
+        "type": "message",
+        "role": "assistant",
+        "model": completion["model"],
+        "content": blocks,
+        "stop_reason": "tool_use" if "tool_calls" in message else "end_turn",
+        "usage": {"input_tokens": used["prompt_tokens"], "output_tokens": used["completion_tokens"]},
+    }
+
+
 class _Connection(asyncio.Protocol):
     """Just enough HTTP/1.1: a web framework would cost more than the clients being measured."""
 
@@ -185,8 +202,10 @@ class _Connection(asyncio.Protocol):
             self._route(head.split(b" ", 2)[1], body)
 
     def _route(self, path: bytes, body: bytes) -> None:
-        if path.endswith(b"/chat/completions"):
+        if path.endswith((b"/chat/completions", b"/messages")):
             delay, status, reply = self._model.complete(body)
+            if status == 200 and path.endswith(b"/messages"):
+                reply = _as_anthropic(reply)
             if delay:
                 asyncio.get_running_loop().call_later(delay, self._finish_call, status, reply)
             else:

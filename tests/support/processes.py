@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 from urllib.request import ProxyHandler, Request, build_opener
 
+from tests.support import forks
+
 T = TypeVar("T")
 
 # Below the range that kernels give to outgoing connections, so none takes the port of a restarting server.
@@ -79,7 +81,7 @@ class Server(ABC):
 
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix=f"sluicegate-{type(self).__name__.lower()}-"))
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: forks.Forked | subprocess.Popen[bytes] | None = None
 
     @abstractmethod
     def _command(self) -> list[str]: ...
@@ -105,7 +107,7 @@ class Server(ABC):
         if self._process and self._process.poll() is None:
             return self
         with (self.folder / "server.log").open("ab") as log:
-            self._process = process = subprocess.Popen(
+            self._process = process = forks.start(
                 self._command(),
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,

@@ -13,7 +13,7 @@ def main():
         api = cluster.start_api()
         cluster.start_worker()
         gate = demo_gate(api)
-        size = {"width": 1240, "height": 960}
+        size = {"width": 1240, "height": 1012}
         with chromium() as browser, watched_page(browser, str(api.base_url), viewport=size) as page:
             page.goto(f"/ui/gates/{gate['id']}")
             page.screenshot(path=Path(__file__).parents[2] / "docs/images/gate.png")

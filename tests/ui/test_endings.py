@@ -6,6 +6,7 @@ import re
 import subprocess
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from aiohttp import web
@@ -15,7 +16,6 @@ from sluicegate.resources import Submitted
 from sluicegate_api.ui.formats import took
 from tests.api.fake_models import FakeModels, questions, results, solver
 from tests.support.cluster import SLUICEGATE, Api, Process
-from tests.ui.browsing import chromium, watched_page
 from tests.worker.models.stub import fails
 
 KEY = "sk-0123456789abcdefghij"
@@ -34,10 +34,15 @@ class LockedModels(FakeModels):
         return await super()._handle(request)
 
 
+def variable_for(models):
+    return f"MODEL_API_KEY_127_0_0_1_{urlsplit(models.url).port}"
+
+
 @pytest.fixture(scope="module")
-def api(tmp_path_factory):
+def api(tmp_path_factory, models):
     env = {"SLUICEGATE_DATA_DIR": str(tmp_path_factory.mktemp("endings")), "SLUICEGATE_DRAIN_SECONDS": "0"}
-    keys = {"MODEL_API_KEY": KEY, "OLD_KEY": KEY[::-1]}
+    keys = {variable_for(models): KEY, "OLD_KEY": KEY[::-1]}
+    env["SLUICEGATE_KEY_VARIABLES"] = ",".join(keys)
     with Process("serve", env=env | keys) as server, Api(server.url) as api:
         yield api
 
@@ -46,19 +51,6 @@ def api(tmp_path_factory):
 def models():
     with LockedModels() as server:
         yield server
-
-
-@pytest.fixture(scope="module")
-def browser(models):
-    """After `models`, whose event loop can't start inside that of Playwright."""
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser, api):
-    with watched_page(browser, str(api.base_url)) as page:
-        yield page
 
 
 def paste(page, place=0, **placeholders):
@@ -89,14 +81,14 @@ def test_a_key_that_was_never_sent_is_named_in_a_new_gate_with_the_same_policy(p
     done = paste(page)
     assert done.returncode == 0, done
     again = newest(api, "gates")
-    assert again["candidate_agent"] == new | {"api_key_env": "MODEL_API_KEY"}
+    assert again["candidate_agent"] == new | {"api_key_env": variable_for(models)}
     assert [again[name] for name in ("policy", "labels", "cases_used")] == [failed["policy"], {"pr": "7"}, 4]
 
 
 def test_a_redo_takes_a_suite_in_place_of_the_cases(page, api, models):
     agent = models.agent(solver())
-    visit(page, api.gate(baseline=agent, candidate=agent, cases=questions(2), policy=QUICK))
-    api.submit("/suites", {"name": "more-cases", "cases": questions(3)})
+    visit(page, gate := api.gate(baseline=agent, candidate=agent, cases=questions(2), policy=QUICK))
+    api.submit("/suites", {"name": f"more-for-{gate['id']}", "cases": questions(3)})
     done = paste(page, 1)
     assert (done.returncode, newest(api, "gates")["cases_total"]) == (0, 3), done
 
@@ -175,7 +167,7 @@ def test_a_deployment_follows_an_apply_and_a_rollback(page, api, models):
     expect(visit(page, gate)).to_contain_text("It has not been applied")
     assert paste(page).returncode == 0
     expect(page.locator("#next")).to_contain_text(
-        "applied to the deployment desk, as revision 2, which is in"
+        "applied to the deployment desk, as revision 2, and its model is in"
     )
     expect(history.locator("#revision-2")).to_contain_text("params")
     expect(history.locator("svg.history circle.hollow")).to_have_count(2)
@@ -188,9 +180,12 @@ def test_a_deployment_follows_an_apply_and_a_rollback(page, api, models):
 @pytest.mark.parametrize(
     ("policy", "ground"),
     [
-        ({}, "the evidence for a loss past the tolerance of 0 stood at 1."),
-        (QUICK, "the means decided, not the interval. They went from 1.000 to 0.950"),
-        ({"signals": [{"score": "task", "minimum": 0.99}]}, "mean is 0.95, and the minimum 0.99"),
+        ({}, "comes from a separate test, which had enough evidence after"),
+        (QUICK, "comes from the means, which went from 1.000 to 0.950"),
+        (
+            {"signals": [{"score": "task", "minimum": 0.99}]},
+            "of 0.99, as the candidate's mean is 0.95",
+        ),
     ],
 )
 def test_a_block_whose_interval_reaches_0_shows_what_decided(page, api, policy, ground):
@@ -198,7 +193,7 @@ def test_a_block_whose_interval_reaches_0_shows_what_decided(page, api, policy, 
     gate = api.gate(baseline=results([1] * len(scores)), candidate=results(scores), policy=policy)
     visit(page, gate)
     expect(page.locator(".ground")).to_contain_text(ground)
-    assert "decided, not the interval" in api.get(f"/gates/{gate['id']}/report").text
+    assert ground in api.get(f"/gates/{gate['id']}/report").text
 
 
 def test_a_request_with_parts_makes_the_same_gate(api, models):

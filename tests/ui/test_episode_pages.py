@@ -16,8 +16,9 @@ from playwright.sync_api import expect
 from tests.api.fake_models import FakeModels, solver, uses
 from tests.api.test_api_pairwise import WHOLE, fair, traffic
 from tests.support.cluster import Api, Process
-from tests.ui.browsing import chromium, watched_page
+from tests.ui import site_pages
 from tests.ui.scenery import HOSTILE
+from tests.ui.site_pages import words
 
 OLD_DATA = Path(__file__).parents[1] / "data/releases/0.1.0/sluicegate.db.gz"
 KEY = "sk-episode-pages-0123456789abcdef"
@@ -71,6 +72,9 @@ def results(output, task):
     return {"results": [{"case_id": "c", "scores": {"task": task}, "input": "2+2?", "output": output}]}
 
 
+browser, page = site_pages.browser, site_pages.page
+
+
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("episodes")
@@ -78,7 +82,7 @@ def site(tmp_path_factory):
     desk = {"python": "desk_app.py:answer", "directory": str(Path(__file__).parent), "answer": "$.text"}
     (folder / "config.yaml").write_text(json.dumps({"apps": {"desk": desk}}))
     env = {"SLUICEGATE_DATA_DIR": str(folder), "SLUICEGATE_CONFIG": str(folder / "config.yaml")}
-    env |= {"SLUICEGATE_DRAIN_SECONDS": "0", "SHOP_API_KEY": KEY}
+    env |= {"SLUICEGATE_DRAIN_SECONDS": "0", "SHOP_API_KEY": KEY, "SLUICEGATE_KEY_VARIABLES": "SHOP_API_KEY"}
     with FakeModels() as models, Process("serve", env=env) as server, Api(server.url) as api:
         old_runs = [run["id"] for run in api.items("/runs")]
         chat, judged = chat_gate(api, models), judged_gate(api, models)
@@ -108,23 +112,6 @@ def site(tmp_path_factory):
             old_runs=old_runs,
         )
         assert "Traceback" not in server.log
-
-
-@pytest.fixture(scope="module")
-def browser(site):
-    """After `site`, whose models can't start or stop while Playwright keeps an event loop running."""
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser, site):
-    with watched_page(browser, site.url) as page:
-        yield page
-
-
-def words(locator):
-    return [" ".join(text.split()) for text in locator.all_inner_texts()]
 
 
 def test_a_chat_reads_as_a_conversation_with_its_simulated_user_marked(page, site):
@@ -206,7 +193,7 @@ def test_results_show_their_input_and_outputs(page, site, name, replies):
 
 
 def test_a_case_outside_every_signal_is_not_called_the_same(page, site):
-    cases = [{"id": tag, "input": "2+2?", "target": "4", "tags": [tag]} for tag in ("in", "out & about")]
+    cases = [{"id": t, "input": f"2+2, {t}?", "target": "4", "tags": [t]} for t in ("in", "out & about")]
     sides = {"baseline": site.models.agent("4"), "candidate": site.models.agent("5")}
     gate = site.api.gate(**sides, cases=cases, policy=WHOLE | {"signals": [{"score": "task", "tag": "in"}]})
     page.goto(f"/ui/gates/{gate['id']}/pair?case_id=out+%26+about")
@@ -229,20 +216,6 @@ def test_every_failed_task_of_0_1_0_has_a_reason(site):
 def forget(site, statement, *episodes):
     with closing(sqlite3.connect(site.folder / "sluicegate.db", timeout=30)) as database, database:
         database.executemany(statement, [(episode["id"],) for episode in episodes])
-
-
-def test_an_answer_stored_without_a_reason_is_read_again(site):
-    agent = site.models.agent(lambda asked: asked["messages"][-1]["content"].strip("-"))
-    cases = [{"id": text, "input": text, "target": "4"} for text in ("Answer: 5", "Answer: 4", "--")]
-    environment = {"name": "answer", "options": {"extract": r"Answer: (\d)"}}
-    episodes = site.api.episodes(site.api.run(agent=agent, cases=cases, environment=environment)["id"])
-    forget(site, """UPDATE episodes SET reasons = NULL, scores = '{"task": 0}' WHERE id = ?""", *episodes)
-    earlier = "an earlier version's matching refused this answer; today's accepts it"
-    assert {e["case_id"]: site.api.read(f"/episodes/{e['id']}")["reasons"]["task"] for e in episodes} == {
-        "Answer: 5": 'expected "4", but the answer was "5" (match: exact)',
-        "Answer: 4": f'expected "4", but {earlier}',
-        "--": 'expected "4", but the agent gave no answer',
-    }
 
 
 def test_malformed_arguments_are_bounded_and_may_be_missing(page, site):

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sluicegate.core.gate import compare, first_difference
 from sluicegate.core.scoring.metrics import CALL_METRICS, PATH_METRICS, TRAJECTORY
 from sluicegate.resources import Transcript
+from sluicegate.stats import compare, first_difference
 from sluicegate_api.ui import formats, plots
 from sluicegate_api.ui.steps import Difference, differences, shown_steps, side_by_side
 

@@ -152,8 +152,8 @@ def test_hostile_text_stays_text(page, site):
 @pytest.mark.parametrize(
     ("name", "phrases"),
     [
-        ("gate failed", ["Failed", "HTTP 401", "There is no verdict", "No case was read"]),
-        ("gate inconclusive", ["Inconclusive", "Retry the errored", "3 of 60", "Errored 3"]),
+        ("gate failed", ["Failed", "HTTP 401", "so nothing was approved", "No case was read"]),
+        ("gate inconclusive", ["Inconclusive", "errored cases again", "3 of 60", "Errored 3"]),
         ("gate approved", ["Approved", "Deployment support", "Be brief."]),
         ("gate answers", ["Candidate's answer", "WRONG", "Target:"]),
         ("pair inconclusive", ["Given as results, with no trajectory"]),
@@ -281,7 +281,7 @@ def test_the_reference_covers_the_openapi_document(page, site):
     assert {"operations" + link.replace("/", "-") for link in linked} <= ids
     signal = page.locator("article", has=page.get_by_role("button", name="Signal", exact=True))
     signal.get_by_role("button", name="Expand all").click()
-    expect(signal).to_contain_text(re.compile(r"The loss that you accept.*Default\s*0"))
+    expect(signal).to_contain_text(re.compile(r"The loss that you accept.*Default\s*0", re.DOTALL))
 
 
 def test_the_reference_sends_its_example_with_a_key(browser, locked_url):

@@ -10,12 +10,12 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from sluicegate_api.throttle import MOST_WRONG_KEYS
+from sluicegate_api.access.throttle import MOST_WRONG_KEYS
 from tests.api.fake_models import FakeModels, questions, solver
 from tests.api.test_api_pairwise import LOGGED, fair, traffic
 from tests.api.test_api_tags import side
 from tests.support.cluster import Api, Process
-from tests.ui.browsing import chromium, watched_page
+from tests.ui.browsing import watched_page
 
 SECRET = "a-secret-for-these-tests"
 WORST = "Refunds & <b>returns</b> #1"
@@ -53,13 +53,6 @@ def gate(api, models):
         "candidate": models.agent(solver("לא יודע!", lambda n: n > 138)),
     }
     return api.gate(**sides, cases=cases, policy=WHOLE)
-
-
-@pytest.fixture(scope="module")
-def browser(models):
-    """After the models, which can't start or stop inside Playwright's event loop."""
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture

@@ -3,18 +3,19 @@
 import hashlib
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Path, Query, Request
 from pydantic import Field
 
 from sluicegate.backend import Backend
+from sluicegate.core.described import field_docstring
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import Spec
 from sluicegate.resources import Status
 from sluicegate.store.idempotency import RequestKey
 from sluicegate.store.suites import digest_of
-from sluicegate_api.access import Caller
+from sluicegate_api.access.guard import Caller
 from sluicegate_api.bodies import JsonRoute
 from sluicegate_api.long_polls import Shown, Waiters
 from sluicegate_api.problems import PROBLEM_RESPONSES
@@ -59,7 +60,15 @@ async def _idempotency(request: Request, caller: Caller, key: KeyHeader = None) 
 Idempotency = Annotated[RequestKey | None, Depends(_idempotency)]
 
 
-class Paging(Spec):
+class QuerySpec(Spec):
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        """FastAPI describes query parameters one by one, and never asks for their model's schema."""
+        for name, field in cls.model_fields.items():
+            field.description = field.description or field_docstring(cls, name)
+
+
+class Paging(QuerySpec):
     limit: int = Field(default=100, ge=1, le=1000)
     """The most items on one page."""
     cursor: str | None = Field(default=None, max_length=200)

@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator
 
 import structlog
 
+from sluicegate.runs.summaries import keep_summary, large_runs_without_summary
 from sluicegate.store.database import Database
-from sluicegate.store.summaries import keep_summary, large_runs_without_summary
 from sluicegate.store.tables import EventRow
 
 log = structlog.get_logger(__name__)

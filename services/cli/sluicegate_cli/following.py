@@ -12,11 +12,11 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from sluicegate.client.connection import Paced
 from sluicegate.core.errors import SluicegateError, Unavailable
 from sluicegate.core.text.wording import count, dollars
-from sluicegate.gate_wording import progress
 from sluicegate.resources import Gate, Run
-from sluicegate_cli.options import DEFAULT_CONCURRENCY
+from sluicegate.wording.gates import progress
+from sluicegate_cli.output.terminal import err
+from sluicegate_cli.parsing.options import DEFAULT_CONCURRENCY
 from sluicegate_cli.session import Session, command
-from sluicegate_cli.terminal import err
 from sluicegate_cli.views.next_steps import show_next_steps
 
 Work = TypeVar("Work", Run, Gate)
@@ -69,6 +69,8 @@ def mention_unfinished(session: Session) -> None:
         return
     for kind, list_work in (("gate", session.client.list_gates), ("run", session.client.list_runs)):
         for work in chain(list_work(status="running"), list_work(status="queued")):
+            if isinstance(work, Gate) and work.awaits_people:
+                continue
             retry = command(f"{kind}s", "retry", work.id)
             err.line(f"An earlier command left a {kind} unfinished. To go on with that one: {retry}")
             return
@@ -118,7 +120,7 @@ class _Follower(Generic[Work]):
         self._warn(work.warnings)
         err.line((f"Started {self._kind} {work.id}.", "dim"))
         if self._session.start_worker:
-            asked = work.spec.get("limits", {}).get("concurrency")
+            asked = work.record.limits.concurrency
             self._session.start_worker(asked or DEFAULT_CONCURRENCY)
         if not err.console.is_interactive:
             # A log gets a line now and then, and a shared server may have hundreds of such followers.
@@ -170,6 +172,8 @@ def _progress_of(work: Run | Gate) -> tuple[int, int, str]:
     errors = f", {counts.errored:,} errored" if counts.errored else ""
     cost = f", {dollars(work.usage.cost_usd)}" if work.usage.cost_usd else ""
     tail = f"{errors}, {counts.running:,} in flight, {count(work.usage.calls, 'call')}{cost}"
+    if work.apps_starting:
+        tail += "; the app is starting"
     if isinstance(work, Gate):
         return (
             work.cases_used,

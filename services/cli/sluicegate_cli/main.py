@@ -5,19 +5,23 @@ import os
 import sys
 import traceback
 
-from sluicegate_cli.exits import Exit, exit_for
-from sluicegate_cli.pipes import outlive_readers
+from sluicegate_cli.output.exits import Exit, exit_for
+from sluicegate_cli.output.pipes import outlive_readers
+from sluicegate_cli.own_files import note_redirections
 
 
 def main() -> None:
-    gc.set_threshold(100_000, 20, 20)  # Above what an import, or a wave of episodes, allocates by itself.
+    gc.set_threshold(1_000_000, 20, 20)  # Above what the imports allocate.
     try:
         outlive_readers()
-        from sluicegate_cli.app import dispatch  # In here, so that a broken install can't exit 1, "blocked".
+        # In here, so that a broken install can't exit 1, "blocked".
+        from sluicegate_cli.parsing.app import dispatch
 
+        note_redirections()
         code = dispatch(sys.argv[1:])
     except BaseException as error:
         code = _report(error)
+    gc.freeze()  # Python would scan every object once more on its way out.
     sys.exit(code)
 
 
@@ -28,7 +32,7 @@ def _report(error: BaseException) -> Exit:
         error = error.exceptions[0]
     code, message = exit_for(error)
     try:
-        from sluicegate_cli.terminal import err
+        from sluicegate_cli.output.terminal import err
 
         err.error(message)
     except ImportError:

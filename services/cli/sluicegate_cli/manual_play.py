@@ -12,8 +12,8 @@ from sluicegate.core.text import wording
 from sluicegate.core.values import JsonObject, Spec, clean_json
 from sluicegate.telemetry.logs import configure_logs
 from sluicegate_api.env_server.episodes import ProtocolError, ServedEnvironment, ServedEpisodes
-from sluicegate_cli.options import json_or_text
-from sluicegate_cli.terminal import err, out
+from sluicegate_cli.output.terminal import err, out
+from sluicegate_cli.parsing.options import json_or_text
 from sluicegate_cli.views.environments import show_action
 from sluicegate_cli.views.episodes import show_observation
 

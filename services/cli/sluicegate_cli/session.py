@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sluicegate.client import Client
-from sluicegate_cli.options import DEFAULT_PORT
-from sluicegate_cli.terminal import err, reserve_stdout
+from sluicegate_cli.output.terminal import err, reserve_stdout
+from sluicegate_cli.parsing.options import DEFAULT_PORT
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +65,7 @@ def _remote(url: str) -> Session:
 
 def _local(stack: ExitStack) -> Session:
     from sluicegate.settings import load_settings
-    from sluicegate_cli.folder import folder_of
+    from sluicegate_cli.servers.folder import folder_of
 
     settings = load_settings()
     folder = folder_of(settings)

@@ -3,23 +3,25 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterator
 from typing import Any
 
 import structlog
 
 from sluicegate.backend import Backend
 from sluicegate.core.errors import Unavailable
+from sluicegate.specs.app import UrlApp
+from sluicegate.store.plays.writer import GroupWriter
 from sluicegate.store.schema import REVISION, stored_revision
-from sluicegate.store.writer import GroupWriter
 from sluicegate.telemetry.metrics import IN_FLIGHT
 from sluicegate_worker.agents.apps.driver import AppDriver
 from sluicegate_worker.agents.kinds import DRIVERS
 from sluicegate_worker.environments.sessions import Sessions
 from sluicegate_worker.episode.active_runs import ActiveRuns
-from sluicegate_worker.jobs.attempt import WorkerParts
+from sluicegate_worker.jobs.attempt import WorkerServices
 from sluicegate_worker.jobs.runner import JobRunner
 from sluicegate_worker.models.gateway import Models
+from sluicegate_worker.models.redaction import declare_secret
 from sluicegate_worker.runtime.leased_worker import LeasedWorker, cancel_all
 
 log = structlog.get_logger(__name__)
@@ -28,13 +30,23 @@ _SILENT_POLL_SECONDS = 30
 _SCHEMA_SECONDS = 5
 
 
+def _key_variables(backend: Backend) -> Iterator[str]:
+    config = backend.config
+    yield from backend.settings.key_variables
+    yield from (endpoint.api_key_env for endpoint in config.endpoints.values() if endpoint.api_key_env)
+    yield from (webhook.secret_env for webhook in config.webhooks)
+    yield from (name for app in config.apps.values() if isinstance(app, UrlApp) for name in app.variables)
+    yield from (name for server in config.mcp_servers.values() for name in server.variables)
+
+
 class WorkerService:
     def __init__(self, backend: Backend, *, concurrency: int) -> None:
         settings, config, registry = backend.settings, backend.config, backend.registry
         database, queue = backend.database, backend.queue
+        declare_secret(_key_variables(backend))
         self._schema = backend.schema
         self._coordinator = backend.coordinator
-        self._parts = WorkerParts(
+        self._services = WorkerServices(
             database,
             GroupWriter(database, self._possible_writers),
             ActiveRuns(database, queue, registry, config),
@@ -43,7 +55,10 @@ class WorkerService:
             {kind: driver(backend) for kind, driver in DRIVERS.items()},
         )
         self._worker: LeasedWorker = LeasedWorker(
-            queue, JobRunner(self._parts).play, concurrency=concurrency, lease_seconds=settings.lease_seconds
+            queue,
+            JobRunner(self._services).play,
+            concurrency=concurrency,
+            lease_seconds=settings.lease_seconds,
         )
         self._stopping = asyncio.Event()
         self._drain_seconds = settings.drain_seconds
@@ -74,14 +89,14 @@ class WorkerService:
             while await self._wait_for_schema():
                 await self._work()
         finally:
-            for driver in self._parts.drivers.values():
+            for driver in self._services.drivers.values():
                 await driver.close()
-            await self._parts.sessions.close()
-            await self._parts.models.close()
+            await self._services.sessions.close()
+            await self._services.models.close()
 
     def _possible_writers(self) -> int:
         """A commit mustn't wait for episodes that are themselves waiting for an app's process."""
-        apps = self._parts.drivers["app"]
+        apps = self._services.drivers["app"]
         return len(self._worker.slots) - (apps.queued if isinstance(apps, AppDriver) else 0)
 
     async def _wait_for_schema(self) -> bool:
@@ -102,7 +117,7 @@ class WorkerService:
                     return
             # A database that is down or slow is no reason to hand anything back.
             with contextlib.suppress(Unavailable, TimeoutError):
-                async with asyncio.timeout(2), self._parts.database.read() as session:
+                async with asyncio.timeout(2), self._services.database.read() as session:
                     if await (await session.connection()).run_sync(stored_revision) != REVISION:
                         return
 
@@ -111,15 +126,15 @@ class WorkerService:
         worker.allow_pick_jobs = True
         loops: list[Coroutine[Any, Any, None]] = [
             worker.async_run(),
-            self._parts.writer.run(),
-            self._parts.active_runs.watch(),
+            self._services.writer.run(),
+            self._services.active_runs.watch(),
             self._coordinator.run(worker.name),
         ]
         # If one of the loops fails, so does the process, and its leases go to a worker that is whole.
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(loop) for loop in loops]
             self._started, worker.polled_at = True, time.monotonic()
-            log.info("worker started", worker=worker.name, concurrency=worker.max_jobs)
+            log.info("worker started", worker=worker.name, concurrency=worker.concurrency)
             await self._until_stopped_or_migrated()
             log.info("draining", episodes=len(worker.slots))
             await worker.drain(self._drain_seconds)

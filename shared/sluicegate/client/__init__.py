@@ -1,4 +1,4 @@
-"""The Python client of the HTTP API. See docs/client.md."""
+"""The Python client of the HTTP API. See docs/reference/client.md."""
 
 from sluicegate.client.asynchronous import AsyncClient
 from sluicegate.client.blocking import Client

@@ -12,8 +12,8 @@ from pydantic import ValidationError
 
 from sluicegate.client.channels import AsyncChannel
 from sluicegate.client.connection import Connection, Model, segment
+from sluicegate.client.reviews import ReviewOperations
 from sluicegate.core.case import Case
-from sluicegate.core.gate.policy import Verdict
 from sluicegate.core.problems import invalid_input
 from sluicegate.core.values import JsonObject
 from sluicegate.files.options import ImportOptions
@@ -34,9 +34,13 @@ from sluicegate.resources import (
     Status,
     Suite,
 )
+from sluicegate.resources.classes import GateClasses, RunClasses
+from sluicegate.resources.suites import SuiteChanges, SuiteRun
 from sluicegate.resources.tags import GateTag, RunTag
 from sluicegate.specs.agent import Agent
+from sluicegate.specs.deployments import OwnGateSpec, WatchSpec
 from sluicegate.specs.requests import GateSpec, RescoreSpec, RunSpec, SpendingLimits, SuiteSpec
+from sluicegate.stats.policy import Verdict
 
 Fields: TypeAlias = Mapping[str, Any]
 
@@ -56,7 +60,12 @@ class ExportOptions(EpisodeFilters, total=False):
     tags: bool
 
 
-class AsyncClient:
+class DeploymentGuards(TypedDict, total=False):
+    gate: OwnGateSpec | Fields | None
+    watch: WatchSpec | Fields | None
+
+
+class AsyncClient(ReviewOperations):
     """A client of the server at `url`, by default `SLUICEGATE_URL`, with the key `SLUICEGATE_API_KEY`.
 
     A request that gets no answer in `timeout` seconds, or a passing refusal, is tried `retries` more times.
@@ -115,6 +124,10 @@ class AsyncClient:
     def list_run_tags(self, run_id: str, *, score: str = "task") -> AsyncGenerator[RunTag, None]:
         """One score for every tag of an ended run, worst first."""
         return self._server.items(Page[RunTag], f"/runs/{segment(run_id)}/tags", {"score": score})
+
+    async def get_run_classes(self, run_id: str) -> RunClasses:
+        """Each class's figures, and what was confused with what. A `Conflict` unless its match is `class`."""
+        return await self._server.call(RunClasses, "GET", f"/runs/{segment(run_id)}/classes")
 
     async def cancel_run(self, run_id: str) -> Run:
         """Stop a run, and a gate that drives it. What was played is kept."""
@@ -219,9 +232,20 @@ class AsyncClient:
         """How the cases that the gate read changed, tag by tag, from the largest mean drop."""
         return self._server.items(Page[GateTag], f"/gates/{segment(gate_id)}/tags")
 
-    async def get_gate_report(self, gate_id: str, format: Literal["markdown", "junit"] = "markdown") -> str:
+    async def get_gate_classes(self, gate_id: str) -> GateClasses:
+        """Both sides' figures for each class. A `Conflict` unless their match is `class`."""
+        return await self._server.call(GateClasses, "GET", f"/gates/{segment(gate_id)}/classes")
+
+    async def get_gate_report(
+        self,
+        gate_id: str,
+        format: Literal["markdown", "junit", "html"] = "markdown",
+        *,
+        also: Sequence[str] = (),
+    ) -> str:
+        """`also` are further gates for the same report."""
         path = f"/gates/{segment(gate_id)}/report"
-        return (await self._server.fetch("GET", path, query={"format": format})).decode()
+        return (await self._server.fetch("GET", path, query={"format": format, "also": [*also]})).decode()
 
     async def cancel_gate(self, gate_id: str) -> Gate:
         """Stop a gate and the runs that it drives. What was played is kept."""
@@ -266,6 +290,10 @@ class AsyncClient:
         spec = {"name": name, "cases": read.cases, "report": read.report}
         return await self.create_suite(spec, idempotency_key=idempotency_key)
 
+    async def get_image(self, digest: str) -> bytes:
+        """`digest` may be the whole address, as a case or a message holds it."""
+        return await self._server.fetch("GET", f"/images/{segment(digest.removeprefix('/images/'))}")
+
     async def get_suite(self, suite: str) -> Suite:
         """By `NAME`, for the latest version, or by `NAME@VERSION`."""
         return await self._server.call(Suite, "GET", f"/suites/{segment(suite)}")
@@ -277,16 +305,46 @@ class AsyncClient:
     def list_suite_cases(self, suite: str) -> AsyncGenerator[Case, None]:
         return self._server.items(Page[Case], f"/suites/{segment(suite)}/cases")
 
+    async def get_suite_changes(self, suite: str) -> SuiteChanges:
+        """What this version changed of the one before."""
+        return await self._server.call(SuiteChanges, "GET", f"/suites/{segment(suite)}/changes")
+
+    def list_suite_runs(self, suite: str) -> AsyncGenerator[SuiteRun, None]:
+        """Those that used this version, newest first."""
+        return self._server.items(Page[SuiteRun], f"/suites/{segment(suite)}/runs")
+
     def export_suite(self, suite: str) -> AsyncGenerator[bytes, None]:
         """The cases as JSON Lines, in chunks of UTF-8."""
         return self._server.stream(f"/suites/{segment(suite)}/export")
 
     # Deployments and environments
 
-    async def set_deployment(self, name: str, agent: Agent | Fields | str) -> Deployment:
-        """Name the agent in service, with no gate."""
-        body = {"agent": agent}
+    async def set_deployment(
+        self, name: str, agent: Agent | Fields | str | None = None, **guards: Unpack[DeploymentGuards]
+    ) -> Deployment:
+        """Set the agent in service, the `gate` or the `watch`. `None` removes either of the last two."""
+        body = {**guards} if agent is None else {"agent": agent, **guards}
         return await self._server.call(Deployment, "PUT", f"/deployments/{segment(name)}", body=body)
+
+    async def create_deployment_gate(
+        self,
+        name: str,
+        candidate: Agent | Fields | str,
+        *,
+        version: str | None = None,
+        apply: bool = False,
+        labels: Fields | None = None,
+        webhook: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> Gate:
+        """Start the deployment's own gate. With `apply`, an approval moves the deployment on the server."""
+        body = {"candidate": candidate, "apply": apply, "labels": labels or {}, "webhook": webhook}
+        body["version"] = version
+        return await self._post_once(Gate, f"/deployments/{segment(name)}/gates", body, idempotency_key)
+
+    async def check_deployment(self, name: str, *, idempotency_key: str | None = None) -> Gate:
+        """Start a check for drift now. Once it has ended, the deployment's `drift` has its outcome."""
+        return await self._post_once(Gate, f"/deployments/{segment(name)}/check", None, idempotency_key)
 
     async def get_deployment(self, name: str) -> Deployment:
         return await self._server.call(Deployment, "GET", f"/deployments/{segment(name)}")

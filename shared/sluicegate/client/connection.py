@@ -16,6 +16,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from sluicegate.client.channels import Channel
+from sluicegate.client.owner import owner_token
 from sluicegate.core.errors import (
     AccessDenied,
     Conflict,
@@ -25,6 +26,7 @@ from sluicegate.core.errors import (
     Unavailable,
 )
 from sluicegate.resources import Page, Problem, Submitted
+from sluicegate.resources.callers import OWNER_HEADER
 
 Model = TypeVar("Model", bound=BaseModel)
 Awaited = TypeVar("Awaited", bound=Submitted)
@@ -184,6 +186,9 @@ class Connection:
         )
 
     async def _send(self, request: httpx.Request) -> httpx.Response:
+        # Read for each try, as a server makes a new one when it starts.
+        if request.method != "GET" and (token := owner_token(self.url)):
+            request.headers[OWNER_HEADER] = token
         with self._reachable():
             response = await self.channel.send(request)
         if not response.is_success:
@@ -238,6 +243,8 @@ def segment(name: str) -> str:
 
 
 def _encoded(body: object) -> bytes:
+    if isinstance(body, bytes):
+        return body
     try:
         return json.dumps(body, default=_given_fields, allow_nan=False).encode()
     except (TypeError, ValueError, RecursionError) as error:

@@ -13,17 +13,17 @@ class Case(Spec):
     """One problem. Every field is optional; the environment says which it needs."""
 
     id: str = Field(default="", max_length=200)
-    """Unique within its suite. Left out, it is the case's position, counted from 1."""
+    """A name that is unique within the suite. By default it is the case's position, counted from 1."""
     input: Any = None
-    """Text, JSON or chat messages."""
+    """What the agent is given: text, JSON or chat messages."""
     target: Any = None
     """The expected answer. The agent never sees it."""
     params: JsonObject = Field(default_factory=dict)
-    """Passed to the environment's reset."""
+    """Settings that the environment gets when the episode starts."""
     tags: list[str] = Field(default_factory=list)
-    """Groups that it belongs to. Scores are summarized by tag, and a signal can keep to one."""
+    """The groups that the case belongs to. Scores are summarized by tag, and a signal can keep to one."""
     metadata: JsonObject = Field(default_factory=dict)
-    """Anything else about it, such as a `reference_path` for scorers."""
+    """Anything else about the case, such as passages for the model or a `reference_path` for scorers."""
 
     @field_validator("id", mode="before", json_schema_input_type=str | int | None)
     @classmethod

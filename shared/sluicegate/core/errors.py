@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # The command must be able to report that pydantic is missing.
+    from sluicegate.core.causes import Cause
 
 
 class SluicegateError(Exception):
@@ -35,6 +39,10 @@ class Unavailable(SluicegateError):
 
 class EpisodeError(SluicegateError):
     """The infrastructure failed one episode, which ends `errored`. It is never the model's fault."""
+
+    def __init__(self, message: str = "", cause: "Cause | None" = None) -> None:
+        super().__init__(message)
+        self.cause = cause
 
 
 class Unusable(EpisodeError):

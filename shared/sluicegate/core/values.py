@@ -4,7 +4,9 @@ import math
 import re
 from typing import Annotated, Any, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, StringConstraints
+from pydantic import ConfigDict, StringConstraints
+
+from sluicegate.core.described import Described
 
 JsonObject: TypeAlias = dict[str, Any]
 Message: TypeAlias = dict[str, Any]
@@ -16,10 +18,10 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _INT64 = 2**63
 
 
-class Spec(BaseModel):
+class Spec(Described):
     """Input from users: unknown fields and non-finite numbers are refused."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
 class Options(Spec):

@@ -1,7 +1,6 @@
 """One question, one reply, compared with the target."""
 
 import json
-import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
@@ -11,34 +10,41 @@ from pydantic import Field, field_validator, model_validator
 from sluicegate.core.case import Case
 from sluicegate.core.episode.environment import ANSWER, Action, Environment, Transition
 from sluicegate.core.episode.templates import field_value, render, template_fields
-from sluicegate.core.episode.trajectory import Score, Step
-from sluicegate.core.errors import EpisodeError
-from sluicegate.core.scoring.matching.choices import Choices, choices_in
-from sluicegate.core.scoring.matching.matches import (
+from sluicegate.core.episode.trajectory import Score
+from sluicegate.core.images import is_image_column
+from sluicegate.core.text.json_text import MISSING, as_text
+from sluicegate.core.values import JsonObject, Message
+from sluicegate.envs.columns import (
+    PromptOptions,
+    columns_for_a_model,
+    is_in_input,
+    is_system,
+    texts_for_a_model,
+    with_columns,
+)
+from sluicegate.envs.echoes import match_reply
+from sluicegate.envs.inputs import lacks_input, messages_in, with_choices
+from sluicegate.envs.profile import Played, scores_with_reasons
+from sluicegate.envs.reply_profile import ReplyProfile
+from sluicegate.matching.choices import Choices, choices_in
+from sluicegate.matching.fields import CHECK, field_checks, with_extra_fields
+from sluicegate.matching.matches import (
+    FORMAT,
     MATCH_VERSION,
     Extraction,
     Match,
-    match_answer,
+    class_format,
     missed,
 )
-from sluicegate.core.scoring.matching.targets import check_targets, refuse_cases
-from sluicegate.core.text.json_text import MISSING, as_text
-from sluicegate.core.values import JsonObject, Message
-from sluicegate.envs.inputs import lacks_input, messages_in
-from sluicegate.envs.profile import Profile, settings_of
-
-_PASSAGE_COLUMNS = {
-    *("context", "contexts", "retrieved_contexts", "retrieval_context", "passage", "passages"),
-    *("paragraph", "article", "document", "documents", "story"),
-}
-_ASK_FOR_A_LETTER = "Answer with the letter of the right option."
+from sluicegate.matching.targets import check_targets, refuse_cases
 
 
-class AnswerOptions(Extraction):
+class AnswerOptions(PromptOptions):
     """How a case becomes a prompt, and how the reply is scored."""
 
-    match: Literal[Match, "none"] = "exact"
-    """How `task` is scored. With `none` there is no `task`, and cases need no target."""
+    match: Literal[Match, "none"] = "auto"
+    """How the reply is compared with the target to give `task`. With `none` there is no `task`, and cases
+    need no target."""
     template: str | None = Field(default=None, max_length=200_000)
     """The prompt, with `{input}` and `{COLUMN}` filled in from the case."""
 
@@ -67,7 +73,7 @@ class AnswerEnvironment(Environment):
     def __init__(self, options: AnswerOptions | None = None) -> None:
         super().__init__(options)
         self._case = Case()
-        self._task = Score(0.0)
+        self._scores: dict[str, Score] = {}
 
     @classmethod
     def check_cases(cls, options: AnswerOptions, cases: Sequence[Case]) -> None:
@@ -85,76 +91,101 @@ class AnswerEnvironment(Environment):
         if options.match != "choice" and (count := sum(_has_unsent_options(case, sent) for case in cases)):
             warnings.append(
                 f"{count:,} of {len(cases):,} cases have options that never reach the model. "
-                "To send and score them, set `match: choice` (--match choice)."
+                "To send and score them, set `match: choice`."
             )
-        if unsent := Counter(column for case in cases for column in _unsent_passages(case, sent)):
+        unsent = Counter(column for case in cases for column in _unsent_columns(case, sent))
+        has_chosen = options.send_columns == [] or not all(map(is_image_column, options.send_columns or ()))
+        if unsent and options.template is not None and not has_chosen:
             [(column, count)] = unsent.most_common(1)
             field = f"{{{column}}}" if column.isidentifier() else f"{{{{ {column} }}}}"
-            template = json.dumps(f"{field}\n\n{options.template or '{input}'}", ensure_ascii=False)
+            template = json.dumps(f"{field}\n\n{options.template}", ensure_ascii=False)
             warnings.append(
                 f"{count:,} of {len(cases):,} cases have a {column!r} that never reaches the model. "
-                f"To send it, set `template: {template}` (--option {shlex.quote(f'template={template}')})."
+                f"To send it, set `template: {template}`."
             )
         if count := sum("expected_calls" in case.params for case in cases):
             warnings.append(
                 f"{count:,} of {len(cases):,} cases have expected_calls, which `answer` never checks. "
-                "To check them, set `environment: chat` (--environment chat)."
+                "To check them, set `environment: chat`."
             )
         return warnings
 
     def reset(self, case: Case) -> str | list[Message]:
-        self._case, self._task = case, missed(case.target, "the agent gave no answer")
+        self._case = case
+        self._score(None)
         messages, template = messages_in(case), self.options.template
-        choices = choices_in(case.metadata) if self.options.match == "choice" else Choices()
+        choices = choices_in(case.metadata) if self.options.match in ("choice", "auto") else Choices()
         prompt: str | list[Message] = messages or as_text(case.input)
         if template is not None:
             text = render(template, _with_lettered_list(_as_template_sees(case), choices))
             prompt = [*messages[:-1], {**messages[-1], "content": text}] if messages else text
-        if choices.texts and not _columns_in(template).issuperset(choices.columns):
-            return _followed_by(prompt, f"{choices.lettered()}\n\n{_ASK_FOR_A_LETTER}")
-        return prompt
+        prompt = with_columns(prompt, case, self.options.send_columns)
+        return prompt if _columns_in(template).issuperset(choices.columns) else with_choices(prompt, choices)
 
     def step(self, action: Action) -> Transition:
-        if self.options.match != "none":
-            reply, case = action.arguments["text"], self._case
-            self._task = match_answer(reply, case.target, self.options.match, self.options, case.metadata)
-        return Transition(None, reward=self._task.value, done=True)
+        self._score(action.arguments["text"])
+        return Transition(None, reward=self._scores.get("task", Score(0.0)).value, done=True)
 
     def scores(self) -> Mapping[str, float]:
-        return {} if self.options.match == "none" else {"task": self._task.value}
+        return {name: score.value for name, score in self._scores.items()}
 
     def score_reasons(self) -> Mapping[str, str]:
-        return {"task": self._task.reason} if self._task.reason else {}
+        return {name: score.reason for name, score in self._scores.items() if score.reason}
+
+    def _score(self, reply: str | None) -> None:
+        case, options = self._case, self.options
+        if options.match == "none":
+            return
+        if reply is None:
+            self._scores["task"] = missed(case.target, "the agent gave no answer")
+        else:
+            self._scores["task"] = match_reply(reply, case, options.match, options)
+        if options.match == "class":
+            self._scores[FORMAT] = class_format(reply, options)
+        if options.match == "json":
+            self._scores["task"] = with_extra_fields(self._scores["task"], reply, case.target, options)
+            checks = field_checks(reply, case.target, options)
+            self._scores |= {CHECK + field: score for field, score in checks.items()}
 
 
-class AnswerProfile(Profile):
+class AnswerProfile(ReplyProfile):
     session = "in_process"
     one_reply = True
-    has_own_episodes = False
+    scores_any_steps = True
 
     def is_implied_by(self, cases: Sequence[Case], given: JsonObject) -> bool:
         return "match" in given or any(case.input is not None for case in cases)
 
-    def options_without_targets(self, given: JsonObject) -> JsonObject:
-        return given if given.keys() & {"extract", "field"} else {"match": "none", **given}
+    def sends_texts(self, options: AnswerOptions) -> bool:
+        return options.template is None
 
     def task_settings(self, options: AnswerOptions, cases: Sequence[Case]) -> JsonObject | None:
-        return None if options.match == "none" else settings_of(options)
+        if options.match == "none":
+            return None
+        return options.model_dump(mode="json", exclude={"send_columns"}, exclude_none=True)
 
     def task_match(self, options: AnswerOptions) -> tuple[Match, Extraction] | None:
         return None if options.match == "none" else (options.match, options)
 
-    def why_missed(self, options: JsonObject, case: Case, steps: Sequence[Step]) -> str | None:
-        chosen = AnswerOptions.model_validate(options)
-        answer = next((step.action.arguments["text"] for step in steps if step.action.name == ANSWER), None)
-        if answer is None or chosen.match == "none":
-            return missed(case.target, "the agent gave no answer").reason
-        try:
-            today = match_answer(answer, case.target, chosen.match, chosen, case.metadata)
-        except EpisodeError:
-            return None
-        earlier = "an earlier version's matching refused this answer; today's accepts it"
-        return today.reason or missed(case.target, earlier).reason
+    def shown(self, options: AnswerOptions, case: Case) -> Any:
+        return [AnswerEnvironment(options).reset(case), texts_for_a_model(case)]
+
+    def columns_read(self, options: AnswerOptions, case: Case) -> set[str]:
+        return {*super().columns_read(options, case), *_columns_in(options.template)}
+
+    def filled_template(self, options: JsonObject, case: Case) -> str:
+        if not (template := options.get("template")):
+            return ""
+        prompt = AnswerEnvironment(AnswerOptions(template=template)).reset(case)
+        return prompt if isinstance(prompt, str) else as_text(prompt[-1]["content"])
+
+    def score_played(self, options: AnswerOptions, case: Case, played: Played) -> Mapping[str, Score]:
+        environment = AnswerEnvironment(options)
+        environment.reset(case)
+        for step in played.steps:
+            if step.done and step.action.name == ANSWER:
+                environment.step(step.action)
+        return scores_with_reasons(environment)
 
 
 def _as_template_sees(case: Case) -> Case:
@@ -178,37 +209,17 @@ def _with_lettered_list(case: Case, choices: Choices) -> Case:
     return case.model_copy(update={"metadata": {**case.metadata, **parts, column: choices.lettered()}})
 
 
-def _followed_by(prompt: str | list[Message], text: str) -> str | list[Message]:
-    if isinstance(prompt, str):
-        return f"{prompt}\n\n{text}"
-    *earlier, last = prompt
-    content = last.get("content")
-    if last["role"] == "user" and isinstance(content, str):
-        return [*earlier, {**last, "content": f"{content}\n\n{text}"}]
-    if last["role"] == "user" and isinstance(content, list):
-        return [*earlier, {**last, "content": [*content, {"type": "text", "text": text}]}]
-    return [*prompt, {"role": "user", "content": text}]
-
-
 def _has_unsent_options(case: Case, sent: set[str]) -> bool:
     choices = choices_in(case.metadata)
     if not choices.texts or sent.issuperset(choices.columns):
         return False
-    return not all(_is_in_input(case, text) for text in choices.texts)
+    return not all(is_in_input(case, text) for text in choices.texts)
 
 
-def _unsent_passages(case: Case, sent: set[str]) -> list[str]:
-    columns = [key for key in case.metadata if key.strip().casefold().replace(" ", "_") in _PASSAGE_COLUMNS]
-    if sent.intersection(columns):
-        return []
-    return [key for key in columns if case.metadata[key] and not _is_in_input(case, case.metadata[key])]
-
-
-def _is_in_input(case: Case, value: Any) -> bool:
-    if isinstance(value, list):
-        return all(_is_in_input(case, item) for item in value)
-    text = as_text(value).strip()
-    return text in case.input if isinstance(case.input, str) else as_text([text])[2:-2] in as_text(case.input)
+def _unsent_columns(case: Case, sent: set[str]) -> list[str]:
+    columns = [column for column in columns_for_a_model(case) if not is_image_column(column)]
+    has_a_passage = any(not is_system(column) for column in sent.intersection(columns))
+    return [column for column in columns if column not in sent and (is_system(column) or not has_a_passage)]
 
 
 def _check_template(template: str, cases: Sequence[Case]) -> None:

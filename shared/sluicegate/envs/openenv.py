@@ -89,6 +89,12 @@ class OpenEnvProfile(Profile):
     def task_settings(self, options: OpenEnvOptions, cases: Sequence[Case]) -> JsonObject:
         return {name: value for name, value in settings_of(options).items() if name != "replayable"}
 
+    def shown(self, options: OpenEnvOptions, case: Case) -> JsonObject:
+        return {"params": case.params, "options": self.task_settings(options, [case])}
+
+    def columns_read(self, options: OpenEnvOptions, case: Case) -> Sequence[str]:
+        return ()
+
 
 @dataclass(slots=True)
 class Outcome:

@@ -1,4 +1,4 @@
-"""How much a file may hold. Each limit lies well above real use; docs/cases.md lists them."""
+"""How much a file may hold. Each limit lies well above real use; docs/reference/cases.md lists them."""
 
 MIB = 1024 * 1024
 
@@ -6,6 +6,8 @@ MAX_UPLOAD_BYTES = 128 * MIB
 """An upload, and any file that is read whole. A local log is streamed, and may be any size."""
 MAX_GZIP_RATIO = 200
 """How far a local file may expand past that size. Logs pack to a tenth or so, and bombs to a thousandth."""
+MAX_IMAGES_BYTES = 90 * MIB
+"""The images of a file's cases, each as often as it is named. In base64 they must fit one request."""
 MAX_CASES = 200_000
 MAX_ROWS = 2_000_000
 """Rows of a results file, and of any table counting the blank ones."""

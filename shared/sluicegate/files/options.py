@@ -2,9 +2,10 @@
 
 from typing import Literal, Self
 
-from pydantic import BaseModel, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from sluicegate.core.values import Spec
+from sluicegate.core.described import Described
+from sluicegate.core.values import JsonObject, Spec
 from sluicegate.files.limits import MAX_CASES
 
 Format = Literal["csv", "tsv", "xlsx", "json", "jsonl", "yaml", "audit"]
@@ -14,35 +15,38 @@ class ImportOptions(Spec):
     """Most files need none of these."""
 
     format: Literal["auto", Format] = "auto"
-    """`auto` goes by the content. `xlsx` stands for every kind of workbook."""
+    """The file's format. `auto` tells it from the content, and `xlsx` stands for every kind of workbook."""
     input_column: str | None = None
-    """The column with each case's input. Left out, it is found by its name."""
+    """The column that holds each case's input, or a path such as `doc.question`. By default it is found by
+    its name."""
     target_column: str | None = None
-    """The column with the expected answer. Left out, it is found by its name."""
+    """The column or path that holds the expected answer. By default it is found by its name."""
     id_column: str | None = None
-    """The column with each case's id. Left out, it is found by its name."""
+    """The column or path that holds each case's id. By default it is found by its name."""
     logged: bool = False
-    """Keep each chat's last assistant message as `metadata.logged`, and not as the target."""
+    """Keep each chat's last assistant message as the logged reply, instead of as the target."""
     logged_column: str | None = None
-    """The column with the reply that the system gave, which becomes `metadata.logged`."""
+    """The column or path that holds the reply that was given in service. It becomes `metadata.logged`."""
     model: str | None = None
-    """The model whose replies to keep, from a log that has several. `FILE#model=NAME` says the same."""
+    """The model whose replies to keep, if a log has several. You can also write `FILE#model=NAME`."""
     columns: list[str] | None = None
-    """The header, for a table that has none. An item may list several names, with commas."""
+    """The names of all the columns, for a table without a header. They may be joined with commas."""
     sheet: str | None = None
-    """The sheet to read, where several hold cases."""
+    """The sheet to read, if several of a workbook's sheets hold cases."""
     encoding: str | None = None
-    """Such as cp1251, for text that isn't Unicode."""
+    """The encoding of a file that isn't Unicode, such as `cp1251`. By default it is guessed."""
     min_cases: int | None = Field(default=None, ge=1, le=MAX_CASES)
-    """Fewer is an error. Left out: 20 for an audit log, else 1."""
+    """Refuse a file with fewer cases than this. The default is 20 for an audit log, and otherwise 1."""
     max_cases: int | None = Field(default=None, ge=1, le=MAX_CASES)
-    """More are sampled down to this. Left out: 200 for an audit log, else all."""
+    """Take a sample of this many cases from a larger file. By default an audit log gives 200, and other files
+    give all."""
     seed: int = 0
-    """Picks the sample."""
-    all_verdicts: bool = False
-    """Audit logs: also keep rejections that completed cleanly."""
+    """Fixes which cases are sampled, and the order of options that are made from wrong answers."""
+    all_verdicts: bool = True
+    """Keep an audit log's rejections as well as its passes. If false, only `passing_verdicts` are kept."""
     passing_verdicts: list[str] = Field(default=["PASS", "APPROVE", "COMPLETE"])
-    """Audit logs: the verdicts that pass, in any letter case. An item may list several, with commas."""
+    """The verdicts that count as a pass in an audit log, in any letter case. They may be joined with
+    commas."""
 
     @field_validator("passing_verdicts")
     @classmethod
@@ -78,8 +82,15 @@ class ImportOptions(Spec):
             raise ValueError(f"min_cases ({self.min_cases}) is above max_cases ({self.max_cases})")
         return self
 
+    def to_repeat(self) -> JsonObject:
+        """Those that reading a larger file of the same kind would need."""
+        unneeded = {"min_cases"} if self.max_cases else {"min_cases", "seed"}
+        return self.model_dump(
+            mode="json", exclude_defaults=True, include=ImportOptions.model_fields.keys() - unneeded
+        )
 
-class ImportReport(BaseModel, use_attribute_docstrings=True):
+
+class ImportReport(Described):
     """What an import kept, what it left out, and what its user should check."""
 
     format: Literal[Format, "parquet", "log"]
@@ -92,6 +103,13 @@ class ImportReport(BaseModel, use_attribute_docstrings=True):
     """Counts by cause."""
     warnings: list[str] = Field(default_factory=list)
     """What to check, such as a guessed encoding."""
+    options: JsonObject = Field(default_factory=dict)
+    """The options that the file was read with, where they aren't the defaults."""
+
+    @field_validator("options")
+    @classmethod
+    def _valid_options(cls, options: JsonObject) -> JsonObject:
+        return ImportOptions.model_validate(options).to_repeat()
 
     def skip(self, cause: str, count: int = 1) -> None:
         if count:

@@ -14,7 +14,7 @@ def sample_ids(ids: list[str], *, least: int, most: int | None, seed: int, repor
         skipped = ", ".join(f"{cause}: {count:,}" for cause, count in report.skipped.items())
         raise InvalidInput(
             f"found {len(ids):,} usable {'case' if len(ids) == 1 else 'cases'}, "
-            f"but at least {least:,} are needed (--min-cases)" + (f"; skipped {skipped}" if skipped else "")
+            f"but at least {least:,} are needed by `min_cases`" + (f"; skipped {skipped}" if skipped else "")
         )
     kept = ids if most is None or len(ids) <= most else random.Random(seed).sample(sorted(ids), most)
     report.kept = len(kept)

@@ -1,16 +1,14 @@
 """What the API returns. Fields may be added, so readers ignore those that they don't know."""
 
+from sluicegate.resources.cases import Change, GateCase, PairJudgement
 from sluicegate.resources.common import Counts, Estimate, Page, Problem, Resource, Status, Submitted, Usage
 from sluicegate.resources.gates import (
-    Change,
     CheckChange,
     EarlierGate,
     EpisodeCost,
     Explanation,
     Gate,
-    GateCase,
     GatePart,
-    PairJudgement,
     PairwiseResult,
     Savings,
     Shipping,

@@ -3,24 +3,24 @@
 from datetime import datetime
 from typing import Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
 
+from sluicegate.core.causes import Cause
+from sluicegate.core.described import Described
 from sluicegate.core.values import JsonObject
+from sluicegate.resources.callers import ShownRequest
 
 Status = Literal["queued", "running", "completed", "failed", "cancelled"]
 Item = TypeVar("Item")
 
 
-class Resource(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True, json_schema_serialization_defaults_required=True)
+class Resource(Described):
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
 
 class Page(Resource, Generic[Item]):
-    # No docstrings: the class's would not reach Page[Run] and the like, and pydantic would search every
-    # loaded module for their fields', which costs half a second at each start.
-    model_config = ConfigDict(
-        json_schema_extra={"description": "One page of a list."}, use_attribute_docstrings=False
-    )
+    # A docstring would not reach Page[Run] and the like.
+    model_config = ConfigDict(json_schema_extra={"description": "One page of a list."})
 
     items: list[Item] = Field(description="This page's part of the list.")
     next_cursor: str | None = Field(description="Pass it as `cursor` for the next page. Null on the last.")
@@ -54,6 +54,12 @@ class Spending(Resource):
     """Tokens that models wrote."""
     total_tokens: int | None
     """Input and output together."""
+    cached_tokens: int | None = None
+    """The input tokens that providers read from their caches."""
+    cache_write_tokens: int | None = None
+    """The input tokens that they wrote to their caches."""
+    reasoning_tokens: int | None = None
+    """The output tokens that were spent on reasoning."""
     cost_usd: float | None
     """Their cost in US dollars."""
     mean_latency_ms: float | None
@@ -74,6 +80,8 @@ class Submitted(Resource):
     """`queued` or `running` until it ends. `completed` says nothing of scores or the verdict."""
     error: str | None
     """Why it failed or was cancelled."""
+    cause: Cause | None = None
+    """The same for programs, which should never read `error`."""
     counts: Counts
     """Its episodes by status."""
     usage: Usage
@@ -82,7 +90,7 @@ class Submitted(Resource):
     """What to check before you trust the result."""
     labels: dict[str, str]
     """The request's labels."""
-    spec: JsonObject
+    spec: ShownRequest
     """The request with its defaults filled in, without inline cases and results."""
     trace_id: str | None
     """Its OpenTelemetry trace, if it was traced."""
@@ -98,6 +106,8 @@ class Submitted(Resource):
     """How long it lay ended before it was started again, which is no part of the time that it took."""
     waiting_for: list[str] = []
     """Why model calls are being retried right now, such as a 429. Empty in lists."""
+    apps_starting: bool = False
+    """A worker is importing an app, which may take a while. False in lists."""
 
     @property
     def ended(self) -> bool:
@@ -119,6 +129,8 @@ class Estimate(Resource):
     """What to check before you submit it."""
     signals: list[JsonObject] = []
     """Those that the gate would compare, with their defaults filled in. Empty for a run, and with parts."""
+    match: str | None = None
+    """How replies would be compared with targets, with `auto` chosen. Null if they aren't, and with parts."""
 
 
 class Problem(Resource):

@@ -3,13 +3,17 @@
 from datetime import datetime
 from typing import Literal
 
-from sluicegate.core.gate.decision import AbnormalStops, SignalResult
-from sluicegate.core.gate.policy import Verdict
-from sluicegate.core.scoring.pairwise import Order, Winner
-from sluicegate.core.values import JsonObject
-from sluicegate.resources.common import Resource, Status, Submitted
+from pydantic import computed_field
 
-Change = Literal["worse", "better", "same", "errored"]
+from sluicegate.core.scoring.pair_costs import CostMethod
+from sluicegate.core.values import JsonObject
+from sluicegate.resources.cases import Change
+from sluicegate.resources.common import Resource, Status, Submitted
+from sluicegate.resources.reviews import Override, Rescoring
+from sluicegate.specs.records import GateRecord
+from sluicegate.stats.agreement import Agreement
+from sluicegate.stats.decision import AbnormalStops, GuardResult, OtherScore, Remedy, SignalResult
+from sluicegate.stats.policy import Verdict
 
 
 class CheckChange(Resource):
@@ -58,8 +62,10 @@ class PairwiseResult(Resource):
     """Pairs in which neither did, as when the judge followed position."""
     losses: int
     """Pairs in which the baseline came out ahead."""
+    no_verdict: int = 0
+    """Pairs that were put to it and got no verdict, as its call failed or its answer couldn't be read."""
     orders_agreed: float | None
-    """The share of the pairs put to it in which both orders gave the same winner."""
+    """The share of the pairs put to it, with a verdict or without, in which both orders gave one winner."""
     longer_won: float | None
     """Among wins and losses by its choice, the share that went to the longer reply."""
     controls: int
@@ -70,30 +76,38 @@ class PairwiseResult(Resource):
     """The run whose episodes are the controls. Null if they were turned off."""
 
 
-class PairJudgement(Resource):
-    """One answer of a pairwise judge."""
+class Reused(Resource):
+    """The stored plays that `reuse` gave one side, among the pairs that were read."""
 
-    order: Order | None
-    """Which reply it saw first. Null if it wasn't asked, or couldn't be read."""
-    winner: Winner | None
-    """Null if it couldn't be read."""
-    reason: str
-    """In its words, in which "first" and "second" follow `order`."""
+    side: str
+    """`baseline` or `candidate`."""
+    episodes: int
+    """How many."""
+    oldest_seconds: float
+    """How long before the gate the oldest was played."""
+    newest_seconds: float
+    """The same for the newest."""
 
 
 class Explanation(Resource):
     changes: dict[Change, int] = {}
-    """How many of the cases read got worse or better on a deciding signal, of those that one covers."""
+    """How many of the cases read got worse or better on a deciding signal, stayed the same or errored."""
     checks: list[CheckChange] = []
     """The environment's checks that changed between the sides."""
     baseline_cost: EpisodeCost | None = None
     """What an episode of the baseline used on average."""
     candidate_cost: EpisodeCost | None = None
     """What an episode of the candidate used on average."""
+    cost_methods: dict[CostMethod, int] = {}
+    """For a `usage.cost` signal: in how many of the pairs read both sides were priced by each method."""
     saved: Savings | None = None
-    """What stopping early spared."""
+    """The episodes that stopping early spared, with an estimate of their tokens and cost."""
     pairwise: PairwiseResult | None = None
     """Null without a pairwise judge."""
+    agreement: list[Agreement] = []
+    """In a review: how far each automatic score agrees with the people, on what they were shown."""
+    reused: list[Reused] = []
+    """How many stored plays each side took, and how old they were."""
 
 
 class EarlierGate(Resource):
@@ -124,13 +138,27 @@ class GatePart(Resource):
     """The grounds for its verdict, or why it has none."""
 
 
+class RunErrors(Resource):
+    """What errored in one of a gate's runs, or in a side's results."""
+
+    role: str
+    """`baseline`, `candidate`, or `judge` for a pairwise judge."""
+    run_id: str | None
+    """The run that has the episodes. Null for results."""
+    episodes: int
+    """How many errored. For a run, that includes any that the gate didn't read."""
+    causes: dict[str, int]
+    """One message for each of the ten commonest causes, with the number of episodes that it errored."""
+
+
 class Shipping(Resource):
     """Whether an approval has moved its deployment."""
 
     deployment: str
     """The deployment's name."""
     state: Literal["ready", "in_service", "replaced", "outdated"]
-    """`ready` to apply; applied and `in_service`, or `replaced` since; `outdated` if it moved otherwise."""
+    """`ready` to apply; `in_service` while its model is, also after a rollback to it; `replaced` otherwise;
+    `outdated` if the deployment moved before it was applied."""
     revision: int | None = None
     """The revision that applying the gate made. Null unless it was applied."""
     applied_by: str | None = None
@@ -141,11 +169,15 @@ class Gate(Submitted, Explanation):
     """A candidate compared with a baseline, case by case, and the verdict."""
 
     verdict: Verdict | None
-    """Only `approve` means that the candidate may ship. Null until there is a verdict."""
+    """The verdict, or null until there is one. `may_ship` says whether the candidate may ship."""
     reason: str | None
-    """The grounds for the verdict, in words."""
+    """What happened, in words."""
+    statistics: str | None = None
+    """How sure the verdict is, in words. In a gate from before 0.3.0, `reason` says that too."""
     advice: str | None
     """What would settle an inconclusive gate."""
+    remedies: list[Remedy] = []
+    """The advice in a form for programs, which should never parse `advice`."""
     cases_used: int
     """The cases read so far."""
     cases_total: int
@@ -154,12 +186,18 @@ class Gate(Submitted, Explanation):
     """The whole rounds read. Null under other rules than `rounds`."""
     cases_errored: int
     """The cases used that lack a score for a deciding signal."""
+    errors: list[RunErrors] = []
+    """What errored, for each run or side of results in which anything did. Empty in lists, and with parts."""
     candidate_is_better: bool | None
     """The `task` delta is above 0 and at least `min_delta`. This compares means; it is not a test."""
     signals: list[SignalResult]
     """Each signal's figures and verdict."""
+    other_scores: list[OtherScore] = []
+    """Both sides' means of the scores that aren't signals."""
     abnormal_stops: AbnormalStops | None = None
     """Episodes read that a limit or a refusal ended, and the figures without them. Null if there are none."""
+    guards: list[GuardResult] = []
+    """What each guard found. Until the gate ends, only the waived ones are listed."""
     parts: list[GatePart] = []
     """Its parts, if it has any. They hold the signals and cases, and its counts and usage are their sums."""
     policy: JsonObject
@@ -180,48 +218,37 @@ class Gate(Submitted, Explanation):
     """The deployment that applying this gate would move."""
     shipping: Shipping | None = None
     """Set for an approval that has a deployment to move. Null in lists."""
+    override: Override | None = None
+    """Set if somebody has let it be applied whatever its verdict."""
+    needs_override: str | None = None
+    """If set, an approval ships only with an `override`, for this reason."""
+    review_of: str | None = None
+    """The gate whose plays people score in this one."""
+    awaits_people: bool = False
+    """Only an answer to one of its reviews can take it further."""
+    rescored_from: str | None = None
+    """The gate whose plays this one scores again."""
+    rescoring: Rescoring | None = None
+    """What changed between that gate and this one. Null in lists."""
     episodes_played: int
-    """By this gate. Reused episodes aren't counted here or in `usage`."""
+    """How many episodes this gate played. Reused episodes aren't counted here or in `usage`."""
     earlier_gates: list[EarlierGate]
-    """Of the same pair on the same cases, newest first. Trying until one approves voids the error rate."""
+    """Earlier gates of the same two sides on the same cases, newest first. Trying until one approves voids
+    the error rate."""
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def may_ship(self) -> bool:
+        """Go by this, not by `verdict`: it was approved and needs no override, or it has one. Never true of a
+        part."""
+        return self.has_passed and self.record.part_of is None
 
-class GateCase(Resource):
-    """How the two sides did on one case."""
+    @property
+    def has_passed(self) -> bool:
+        """Nothing in it holds the candidate back. Unlike `may_ship`, this can be true of a part."""
+        return self.override is not None or (self.verdict == "approve" and not self.needs_override)
 
-    case_id: str
-    """The case's id."""
-    position: int
-    """Its place in the order in which the gate reads cases."""
-    tags: list[str]
-    """The case's tags."""
-    change: Change
-    """The candidate against the baseline. A drop in any deciding signal makes it `worse`."""
-    compared: bool = True
-    """False if every deciding signal keeps to a tag that it lacks. Its `change` then means nothing."""
-    delta: float | None
-    """The largest drop in a deciding signal, or else the largest gain. It lies in [-1, 1] on any scale."""
-    score: str | None = None
-    """The score that `delta` is of."""
-    baseline: dict[str, float]
-    """The baseline's scores, averaged over repeats."""
-    candidate: dict[str, float]
-    """The candidate's scores, averaged over repeats."""
-    regressed_checks: list[str]
-    """The environment's checks that the candidate passed less often."""
-    baseline_episode_id: str | None
-    """The baseline's episode. Null for results, or once its run is deleted."""
-    candidate_episode_id: str | None
-    """With repeats, these are the two episodes that show the change best. Null once its run is deleted."""
-    first_difference: int | None
-    """The first step, counted from 1, at which their actions differ."""
-    input: str | None = None
-    """What was asked. This and the replies are given for results that hold them, and for judged pairs."""
-    baseline_reply: str | None = None
-    """The baseline's reply, cut at 10,000 characters."""
-    candidate_reply: str | None = None
-    """The candidate's reply, cut at 10,000 characters."""
-    judgements: list[PairJudgement] = []
-    """The pairwise judge's answers. With repeats, for the one in which the candidate did worst."""
-    judge_episode_id: str | None = None
-    """The episode that holds the pairwise judge's calls."""
+    @property
+    def record(self) -> GateRecord:
+        """Its `spec`, typed."""
+        return GateRecord.model_validate(self.spec, extra="ignore")

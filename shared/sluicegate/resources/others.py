@@ -5,7 +5,10 @@ from typing import Literal
 
 from sluicegate.core.values import JsonObject
 from sluicegate.files.options import ImportReport
+from sluicegate.resources.callers import ShownRequest
 from sluicegate.resources.common import Resource
+from sluicegate.resources.reviews import Override
+from sluicegate.resources.watches import Drift
 
 
 class Suite(Resource):
@@ -34,8 +37,14 @@ class DeploymentChange(Resource):
     """Set without a gate, moved by applying a gate, or rolled back."""
     agent: JsonObject
     """The agent in service after this change."""
+    gate: ShownRequest | None = None
+    """The gate that it carried from then on."""
+    watch: JsonObject | None = None
+    """Its watch from then on."""
     gate_id: str | None
     """The gate that was applied, if one was."""
+    override: Override | None = None
+    """That gate's override, if it took one."""
     created_by: str | None
     """The name of the caller's key. Null on a server without keys."""
     created_at: datetime
@@ -49,6 +58,12 @@ class Deployment(Resource):
     """What a gate's side or a route calls it."""
     agent: JsonObject
     """The agent in service."""
+    gate: ShownRequest | None = None
+    """The gate that its candidates must pass. Cases that came with it are given as `case_count`."""
+    watch: JsonObject | None = None
+    """How often it is checked for drift."""
+    drift: Drift | None = None
+    """What those checks have found. Null without a watch."""
     history: list[DeploymentChange]
     """Oldest first."""
 

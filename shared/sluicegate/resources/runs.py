@@ -5,9 +5,12 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from sluicegate.core.causes import Cause
+from sluicegate.core.episode.pricing import PricedBy
 from sluicegate.core.scoring.summary import ScoreSummary
 from sluicegate.core.values import JsonObject, Message
 from sluicegate.resources.common import Resource, Submitted, Usage
+from sluicegate.specs.records import RunRecord
 
 EpisodeStatus = Literal["pending", "running", "scored", "errored", "cancelled"]
 
@@ -17,6 +20,10 @@ class Run(Submitted):
 
     model: str
     """The agent's model. For an app, `MODEL in APP`, or `app:APP` if it keeps its own."""
+    served_models: dict[str, int] = Field(default_factory=dict)
+    """How many of the agent's replies named each model. Past 20 names, the rest count as `(others)`."""
+    left_out_settings: list[str] = Field(default_factory=list)
+    """An app's settings that weren't sent, because the model doesn't take them."""
     environment: str
     """The name of the environment that it plays."""
     scores: dict[str, ScoreSummary]
@@ -28,13 +35,20 @@ class Run(Submitted):
     stop_reasons: dict[str, int]
     """How many episodes stopped for each reason."""
     errors: dict[str, int]
-    """The commonest errors, with the number of episodes that had each."""
+    """One message for each of the ten commonest causes, with the number of episodes that it errored."""
+    errored_tags: dict[str, int] = Field(default_factory=dict)
+    """Up to 100 tags in which episodes errored and none was scored, with how many errored, once it ends."""
     score_sources: dict[str, JsonObject]
     """For each score: its scorer, and that scorer's version and settings."""
     gate_id: str | None
     """The gate that made this run, if one did."""
     source_run_id: str | None
     """The run whose episodes this one scores again, if it is a rescoring."""
+
+    @property
+    def record(self) -> RunRecord:
+        """Its `spec`, typed."""
+        return RunRecord.model_validate(self.spec, extra="ignore")
 
 
 class EpisodeSummary(Resource):
@@ -56,6 +70,8 @@ class EpisodeSummary(Resource):
     """Why play ended, such as `done` or `turn_limit`."""
     error: str | None
     """The fault, if it errored."""
+    cause: Cause | None = None
+    """The same for programs, which should never read `error`."""
     scores: dict[str, float]
     """Its scores by name."""
     total_reward: float | None
@@ -64,6 +80,8 @@ class EpisodeSummary(Resource):
     """How many times a worker has taken it up."""
     usage: Usage | None
     """What its model calls used."""
+    served_models: dict[str, int] = Field(default_factory=dict)
+    """How many of the agent's replies named each model."""
     trace_id: str | None
     """Its OpenTelemetry trace, if it was traced."""
     trace_url: str | None = None
@@ -78,9 +96,9 @@ class UnreadableCall(Resource):
     """A tool call that could not be read, as the model wrote it."""
 
     name: str
-    """The tool that it names."""
+    """The tool that it names. Empty if the model's server rejected the call: `arguments` then has it all."""
     arguments: str | None
-    """Cut at 10,000 characters. Null in episodes of 0.1.0, which didn't keep them."""
+    """Cut at 10,000 characters. Null if they weren't kept."""
 
 
 class EpisodeStep(Resource):
@@ -113,10 +131,24 @@ class ModelCall(Resource):
     """Tokens sent. Null if the provider didn't say."""
     output_tokens: int | None
     """Tokens written. Null if the provider didn't say."""
+    cached_tokens: int | None = None
+    """Of the tokens sent, those read from the provider's cache. Null if it didn't say."""
+    cache_write_tokens: int | None = None
+    """Of the tokens sent, those written to its cache. Null if it didn't say."""
+    reasoning_tokens: int | None = None
+    """Of the tokens written, those spent on reasoning. Null if it didn't say."""
     cost_usd: float | None
     """In US dollars. Null if it is unknown."""
+    priced_by: PricedBy | None = None
+    """Where the cost comes from: a `price` that was set, the `provider`'s reply, or litellm's `list`."""
+    service_tier: str | None = None
+    """The provider's tier, such as `priority`. Null for the standard one."""
+    served_model: str | None = None
+    """The model that the reply names."""
     latency_ms: float | None
     """The wait for this reply."""
+    failure: str | None = None
+    """What was wrong with it, as a stop reason such as `truncated`. Null for a whole reply."""
 
 
 class Judgement(ModelCall):
@@ -220,6 +252,8 @@ class Episode(EpisodeSummary, Transcript):
     """The case in full."""
     reasons: dict[str, str]
     """What scorers said about their scores."""
+    ending: str | None = None
+    """What ended play early, in words, and what that does to the score. Null if `stop_reason` is `done`."""
     abandoned: list[Transcript]
     """Earlier play that could not be resumed, so that the episode started over."""
     call_pairs: list[CallPair] | None = None

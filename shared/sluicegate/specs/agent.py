@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
+from sluicegate.core.episode.pricing import Rates
 from sluicegate.core.values import JsonObject, Name, Spec
 from sluicegate.specs.app import AppIdentity, RequestedApp, UrlApp
 from sluicegate.specs.model_access import BaseUrl, Params, VariableName, check_litellm_name
@@ -19,12 +20,17 @@ class Price(Spec):
     """US dollars for a million tokens."""
 
     input: float = Field(ge=0, le=1e9)
-    """For a million tokens sent to the model."""
+    """The price of a million tokens that are sent to the model."""
     output: float = Field(ge=0, le=1e9)
-    """For a million tokens that it writes."""
+    """The price of a million tokens that the model writes."""
+    cached_input: float | None = Field(default=None, ge=0, le=1e9)
+    """The price of a million input tokens that the provider read from its cache. By default it is `input`."""
+    cache_write: float | None = Field(default=None, ge=0, le=1e9)
+    """The price of a million input tokens that the provider wrote to its cache. By default it is `input`."""
 
-    def of(self, input_tokens: int, output_tokens: int) -> float:
-        return (input_tokens * self.input + output_tokens * self.output) / 1e6
+    @property
+    def rates(self) -> Rates:
+        return Rates(self.input, self.output, self.cached_input, self.cache_write)
 
 
 class Agent(Spec):
@@ -33,30 +39,33 @@ class Agent(Spec):
     model_config = ConfigDict(hide_input_in_errors=True)
 
     logged: bool = False
-    """Reply with each case's `metadata.logged`, at no cost. Only `price` may be set beside it."""
+    """Replies with each case's `metadata.logged`, and calls no model. Only `price` may be set beside it."""
     app: RequestedApp | None = None
     """A program of your own that plays: an HTTP endpoint, or a name under `apps` in the operator's config."""
     model: str = Field(default="", max_length=300, validate_default=True)
-    """Any litellm name or `scripted/…`; with `base_url` or `endpoint` it is sent as typed. Required, except
-    beside an `app`, whose own model it replaces."""
+    """A litellm name such as `openai/gpt-4o`, the name that your own server knows, or `scripted/…`. Beside an
+    `app` it is optional, and replaces the app's own model."""
     base_url: BaseUrl | None = None
-    """An OpenAI-compatible server, called directly."""
+    """The address of an OpenAI-compatible server, such as `http://localhost:8080/v1`. It can't hold
+    credentials, or a query other than `api-version`."""
     endpoint: Name | None = None
-    """A named endpoint from the operator's config."""
+    """An endpoint in the operator's config. It takes the place of `base_url`, `api_key_env` and `via`."""
     api_key_env: VariableName | None = None
-    """The variable on the worker that holds the key."""
+    """The name of the worker's variable that holds the key."""
     via: Literal["litellm"] | None = None
-    """Send `base_url` through litellm, with a litellm model name."""
+    """Sends the calls to `base_url` through litellm, for a server that speaks another protocol. `model` is
+    then a litellm name."""
     params: Params = Field(default_factory=dict)
-    """Sampling settings. Only what is set is sent."""
+    """Sampling settings, such as `temperature`. Nothing is sent that you didn't set."""
     system_prompt: str | None = None
-    """Sent in place of the environment's instructions. For a judge, it comes before the rubric."""
+    """Replaces the environment's instructions. For a judge, it comes before the rubric."""
     actions: Literal["tools", "json"] = "tools"
-    """`json` is for models without tool calling."""
+    """How the model acts: by calling `tools`, or by writing `json` if it can't call tools."""
     json_schema: bool = True
-    """Whether a request for JSON carries its schema as `response_format`."""
+    """Whether a request for JSON carries its schema as `response_format`. Turn it off if the server refuses
+    that."""
     price: Price | None = None
-    """For models whose price litellm doesn't know."""
+    """What the model costs, in US dollars, if litellm doesn't know or you pay another price."""
     app_identity: AppIdentity | None = None
     """Filled in when the agent is stored. An app that differs from it is refused."""
 

@@ -1,10 +1,13 @@
 """An app: a program of the user's in an agent's place."""
 
+import os
 import re
+from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import (
     AfterValidator,
+    AwareDatetime,
     BeforeValidator,
     ConfigDict,
     Discriminator,
@@ -20,12 +23,22 @@ from sluicegate.core.text.json_text import parse_path
 from sluicegate.core.urls import split_url
 from sluicegate.core.values import JsonObject, Name, Spec, clean_json
 from sluicegate.specs.code import Argument, Command, Program, refuse_code
-from sluicegate.specs.model_access import names_a_secret
+from sluicegate.specs.copies import absolute, copy_of
+from sluicegate.specs.model_access import VariableName, has_key_in_query
+from sluicegate.specs.variables import Headers, variables_in
 
-HEADER_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]{0,99})\}")
-
-_HEADER_NAME = re.compile(r"(?!(host|content-length|transfer-encoding|connection)$)[\w-]{1,100}", re.I | re.A)
 _FUNCTION = re.compile(r"(.+\.py|[\w.]+):[^\W\d][\w.]*")
+LEFT_ITS_COPY = 214
+"""The exit code of an app that, in a gate against a revision, reached for the other side's files."""
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
+
+
+def active_python() -> str | None:
+    """That of the environment which is activated in this process's shell. Conda's base always is."""
+    conda = os.environ.get("CONDA_PREFIX") if os.environ.get("CONDA_DEFAULT_ENV") != "base" else None
+    set_up_on_github = os.environ.get("pythonLocation")  # noqa: SIM112
+    folder = os.environ.get("VIRTUAL_ENV") or conda or set_up_on_github
+    return str(python) if folder and (python := Path(folder, "bin/python").absolute()).exists() else None
 
 
 def _check_path(path: str) -> str:
@@ -40,41 +53,42 @@ class _App(Spec):
     model_config = ConfigDict(hide_input_in_errors=True)
 
     answer: JsonPath | None = None
-    """Where its reply has the answer, such as `$.result.text`."""
+    """Where a JSON reply has the answer, such as `$.result.text`."""
     tool_calls: JsonPath | None = None
-    """Where its reply lists the tools that it called, each with `name`, `arguments` and perhaps `result`."""
+    """Where a JSON reply lists the tools that the app called, each with `name`, `arguments` and perhaps
+    `result`."""
     usage: JsonPath | None = None
-    """Where its reply counts tokens, as `input_tokens` and `output_tokens` or by OpenAI's names."""
+    """Where a JSON reply counts tokens, as `input_tokens` and `output_tokens` or by OpenAI's names. With the
+    agent's `price`, this gives a cost."""
     version: str | None = Field(
         default=None, pattern=r"^[^\x00]*$", max_length=100, coerce_numbers_to_str=True
     )
     """Your own label for what is deployed, such as a commit."""
     timeout_seconds: float = Field(default=300, gt=0, le=86_400)
-    """For one turn."""
+    """How long one turn may take. Time that its model calls spend queued or retried doesn't count."""
 
 
 class UrlApp(_App):
     """An HTTP endpoint that gets a POST for each turn."""
 
     url: str
-    """Where the POST goes."""
+    """The address that gets a POST for each turn."""
     body: JsonObject = Field(default={"messages": "{messages}"})
-    """A template, with `{input}`, `{messages}`, `{conversation_id}`, `{model}` and the case's fields."""
-    headers: dict[str, str] = Field(default_factory=dict, max_length=50)
-    """In a value, `${NAME}` stands for a variable on the worker."""
+    """The JSON to post. Its texts may hold `{input}`, `{messages}`, `{conversation_id}`, `{model}` and the
+    case's columns, but not its target."""
+    headers: Headers = Field(default_factory=dict)
+    """The headers to send. In a value, `${NAME}` stands for a variable on the worker."""
     concurrency: int | None = Field(default=None, ge=1, le=10_000)
-    """Episodes at once, for each side on each worker."""
+    """The most episodes at once, for each side on each worker."""
 
     @property
     def variables(self) -> list[str]:
-        return [name for value in self.headers.values() for name in HEADER_VARIABLE.findall(value)]
+        return variables_in(self.headers)
 
     @field_validator("url")
     @classmethod
     def _is_plain(cls, url: str) -> str:
-        query = split_url(url, key_advice="; send a key in `headers`").query
-        if any(names_a_secret(pair.partition("=")[0]) for pair in query.split("&")):
-            raise ValueError("can't have a key in its query, as it is stored; send the key in `headers`")
+        split_url(url, key_advice="; send a key in `headers`")
         return url
 
     @field_validator("body")
@@ -84,28 +98,43 @@ class UrlApp(_App):
             raise ValueError("names no field of the case, so every case would be the same; add {input}")
         return dict(clean_json(body))
 
-    @field_validator("headers")
-    @classmethod
-    def _hold_no_key(cls, headers: dict[str, str]) -> dict[str, str]:
-        for name, value in headers.items():
-            if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
-                raise ValueError("must be plain ASCII, and can't set the host or the framing")
-            if names_a_secret(name) and not HEADER_VARIABLE.search(value):
-                raise ValueError(f"{name} can't hold a key, as it is stored; name a variable as ${{MY_KEY}}")
-        return headers
+
+class Checkout(Spec):
+    """The copy of a repository that one side of a gate against a revision runs in."""
+
+    top: Argument
+    """All the files under it count as the app's, as it may read any of them."""
+    left_out: list[Argument] = Field(default_factory=list)
+    """Except for these: the gate's spec and its cases."""
+    definition: str = Field(pattern="^[0-9a-f]{16}$")
+    """A digest of the app as it is written, which is the same wherever the copy lies."""
+    variables: dict[str, Argument] = Field(default_factory=dict)
+    """They lead its imports to this copy."""
 
 
 class CodeApp(_App, Program):
     python: Argument | None = None
-    """A function, as `bot.py:answer` or `package.module:answer`."""
+    """The function to call, as `bot.py:answer` or `package.module:answer`."""
     interpreter: Argument | None = None
-    """The Python that runs it. By default, the worker's own."""
+    """The Python, 3.9 or later, that runs the function. By default it is the nearest `.venv` above the app's
+    file, then the active environment, then sluicegate's own."""
+    active_python: Argument | None = None
+    """Filled in by a command, whose active environment a running `serve` doesn't know."""
     command: Command | None = None
-    """A program that reads one JSON object and prints its reply."""
+    """In place of `python`: a program to start for each turn, with its arguments."""
     replaces: str | None = Field(default=None, min_length=1)
-    """Swap only the calls that ask for this model."""
+    """Swaps only the calls that ask for this model, and leaves the app's other calls alone."""
     concurrency: int = Field(default=8, ge=1, le=1000)
-    """Processes, for each side on each worker."""
+    """The most processes at once, for each side on each worker. Each plays one episode at a time."""
+    env: dict[VariableName, Argument] = Field(default_factory=dict)
+    """Further variables for the app. In a value, `${NAME}` stands for a variable on the worker."""
+    checkout: Checkout | None = None
+    """Filled in for a gate against a revision."""
+
+    @property
+    def root(self) -> Path:
+        """The folder whose files are the app's."""
+        return Path(self.checkout.top if self.checkout else self.directory or "").resolve()
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -117,6 +146,43 @@ class CodeApp(_App, Program):
             raise ValueError("`python` must name a function, as in bot.py:answer or package.module:answer")
         return self
 
+    def script(self, folder: Path) -> Path | None:
+        """The file that it is written in, if it names one. Its paths start at `folder`."""
+        return absolute(folder, name) if (name := self._script_name(folder)) else None
+
+    def located(self, folder: Path) -> Self:
+        folder = folder.resolve()
+        if self.directory is None and (script := self.script(folder)):
+            return self.in_copy(copy_of(script, folder), folder)
+        return super().located(folder)
+
+    def in_copy(self, copy: Path, folder: Path) -> Self:
+        """Running in `copy`, though its paths were written in `folder`."""
+        changes: JsonObject = {"directory": str(copy.resolve())}
+        if copy != folder and (script := self._script_name(folder)):
+            name = str(absolute(folder, script).relative_to(copy))
+            if self.python is not None:
+                changes["python"] = name + self.python.removeprefix(script)
+            if self.command is not None:
+                moved = {word: _from_anywhere(folder, word) for word in self.command}
+                moved[script] = f"./{name}" if script == self.command[0] else name
+                changes["command"] = [moved[word] for word in self.command]
+            if self.interpreter is not None:
+                changes["interpreter"] = _from_anywhere(folder, self.interpreter)
+        return self.model_copy(update=changes)
+
+    def _script_name(self, folder: Path) -> str | None:
+        words = self.command or [(self.python or "").rpartition(":")[0]]
+        names = [word for word in words if word.endswith(_SCRIPTS)]
+        if "/" in words[0] and not words[0].startswith("/") and len(words) == 1:
+            names.append(words[0])  # A program of its own.
+        return next((name for name in names if os.path.isfile(folder / name)), None)  # noqa: PTH113
+
+
+def _from_anywhere(folder: Path, word: str) -> str:
+    is_path = ("/" in word or "." in word.strip(".")) and os.path.exists(folder / word)  # noqa: PTH110
+    return str(absolute(folder, word)) if is_path else word
+
 
 class AppIdentity(Spec):
     """What an app was when it was named."""
@@ -127,6 +193,12 @@ class AppIdentity(Spec):
     """The `version` that its definition gives."""
     file_sha256: str | None = Field(default=None, pattern="^[0-9a-f]{64}$")
     """Of the file that its `python` or `command` names."""
+    files: str | None = Field(default=None, pattern="^[0-9a-f]{64}$")
+    """A digest of the files in its folder, and of the modules that it imports from the same repository."""
+    files_as_of: AwareDatetime | None = None
+    """In place of `files`, for a deployment that was set without them: no file may be newer than this."""
+    ignored_files: str | None = Field(default=None, pattern="^[0-9a-f]{16}$")
+    """A digest of its `.env` and the ignored data that it names. If they change, plays aren't reused."""
     lists_tool_calls: bool = False
     """Its definition says where its reply has them."""
     runs_on_worker: bool = False
@@ -145,10 +217,19 @@ def _as_requested(value: object) -> object:
     return refuse_code(value, "apps")
 
 
+def _holding_no_key(app: UrlApp) -> UrlApp:
+    if has_key_in_query(split_url(app.url).query):
+        raise ValueError(
+            "can't have a key in its URL's query, as it is stored; send the key in `headers`, "
+            "or name the app under `apps:` in the operator's config"
+        )
+    return app
+
+
 App = Annotated[Annotated[UrlApp, Tag("url")] | Annotated[CodeApp, Tag("code")], Discriminator(_kind_of_app)]
 
 RequestedApp = Annotated[
-    Annotated[Name, Tag("name")] | Annotated[UrlApp, Tag("urlApp")],
+    Annotated[Name, Tag("name")] | Annotated[UrlApp, AfterValidator(_holding_no_key), Tag("urlApp")],
     Discriminator(lambda value: "name" if isinstance(value, str) else "urlApp"),
     BeforeValidator(_as_requested),
 ]

@@ -13,7 +13,7 @@ Command = Annotated[list[Argument], Field(min_length=1)]
 
 class Program(Spec):
     directory: Argument | None = None
-    """Where the program runs. By default, the folder of the file that defines it."""
+    """The folder that the program runs in. By default it is that of the file which defines it."""
 
     def located(self, folder: Path) -> Self:
         """With a `directory` that means the same in any process."""

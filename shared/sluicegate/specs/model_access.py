@@ -24,6 +24,8 @@ _SECRET_NAME = re.compile(
     r"(?!prompt_cache_key$)(.*_)?(apikey|key|secret|password|auth|authorization|credential|cookie|header)s?"
     r"|((.*_)?(access|ad|api|auth|bearer|hf|id|refresh|session)_)?token"
 )
+_MAY_NAME_A_KEY = {"code", "jwt", "pass", "pwd", "sig", "signature"}
+_SHORTEST_KEY = 16
 
 _REFUSED_PARAMS = {
     "is set by sluicegate": re.compile(
@@ -49,6 +51,14 @@ def check_litellm_name(model: str) -> None:
 
 def names_a_secret(name: str) -> bool:
     return _SECRET_NAME.fullmatch(_snake_case(name)) is not None
+
+
+def has_key_in_query(query: str) -> bool:
+    """Some names, such as Azure Functions' `code`, stand for a key only when their value is long."""
+    return any(
+        names_a_secret(name) or (name.lower() in _MAY_NAME_A_KEY and len(value) >= _SHORTEST_KEY)
+        for name, value in parse_qsl(query, keep_blank_values=True)
+    )
 
 
 def _snake_case(name: str) -> str:

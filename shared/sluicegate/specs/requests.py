@@ -1,17 +1,18 @@
 """The bodies of the API's requests."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, StringConstraints, Tag, model_validator
 
 from sluicegate.core.case import Case
-from sluicegate.core.gate import CaseResult
-from sluicegate.core.gate.policy import MOST_ROUNDS, Policy
+from sluicegate.core.durations import Duration
 from sluicegate.core.values import JsonObject, Name, Spec
 from sluicegate.files.limits import MAX_CASES
-from sluicegate.files.options import ImportReport
+from sluicegate.files.options import ImportOptions, ImportReport
 from sluicegate.specs.agent import Agent, AgentOrModel
 from sluicegate.specs.scorers import ScorerSpec
+from sluicegate.stats import CaseResult
+from sluicegate.stats.policy import MOST_ROUNDS, Policy
 
 MAX_EPISODES = 1_000_000
 
@@ -19,15 +20,16 @@ Labels = Annotated[
     dict[Name, Annotated[str, StringConstraints(max_length=500), Field(coerce_numbers_to_str=True)]],
     Field(max_length=50, json_schema_extra={"additionalProperties": False}),
 ]
+SideLabel = Annotated[str, StringConstraints(max_length=100)]
 
 
 class EnvironmentSpec(Spec):
     """A plain string stands for `{name: …}`."""
 
     name: str
-    """One of those that `/environments` lists."""
+    """The environment's name. `/environments` lists them."""
     options: JsonObject = Field(default_factory=dict)
-    """Its own options. `/environments` has their schema."""
+    """The environment's options. `/environments` gives their schema."""
 
 
 def _name_as_environment(value: object) -> object:
@@ -43,42 +45,49 @@ class SpendingLimits(Spec):
     """They hold across all workers. A gate's cover both of its sides."""
 
     concurrency: int | None = Field(default=None, ge=1, le=MAX_EPISODES)
-    """Episodes at once. Left out: as many as the fleet allows."""
+    """The most episodes to play at once. By default, as many as the workers have room for."""
     max_total_tokens: int | None = Field(default=None, ge=1, lt=2**53)
-    """A budget of input and output tokens, judges' included."""
+    """A budget of input and output tokens, including those of judges."""
     max_cost_usd: float | None = Field(default=None, gt=0)
-    """A budget in US dollars, judges' calls included."""
+    """A budget in US dollars, including the calls of judges."""
 
 
 class Limits(SpendingLimits):
     """Limits on spending across all workers, and on the length of an episode."""
 
     max_turns: int = Field(default=50, ge=1, le=10_000)
-    """Replies from the agent in one episode."""
+    """The most replies that the agent may give in one episode."""
 
 
 class _Request(Spec):
     scorers: list[ScorerSpec] = Field(default_factory=list, max_length=50)
-    """On top of the environment's `task` score and the trajectory metrics."""
+    """Scorers to apply, in addition to the environment's `task` score and the trajectory metrics."""
     labels: Labels = Field(default_factory=dict)
     """Your own names and values, such as a commit, to filter lists by."""
     webhook: str | None = Field(default=None, max_length=2000)
-    """A URL that is told when this ends."""
+    """A URL to notify when this ends."""
 
 
 class Workload(_Request):
     """What is played, apart from who plays it."""
 
     environment: EnvironmentOrName | None = None
-    """Left out: `answer` if the cases have an `input`, else `release`."""
+    """What the cases are played in. By default it is `answer` if they have an `input`, and otherwise
+    `release`."""
     cases: list[Case] | None = Field(default=None, min_length=1, max_length=MAX_CASES)
     """The cases themselves, in place of `suite`."""
     suite: str | None = Field(default=None, max_length=120)
-    """`NAME` or `NAME@VERSION`. With neither this nor `cases`, the environment's own cases are played."""
+    """A stored suite, as `NAME` or `NAME@VERSION`. Without this or `cases`, the environment's own cases are
+    played."""
+    import_options: ImportOptions | None = None
+    """The options with which `cases` were read from their file. They are only used in advice to add more
+    cases."""
     repeats: int = Field(default=1, ge=1, le=10_000)
     """How many times an agent plays each case."""
     limits: Limits = Field(default_factory=Limits)
     """Limits on concurrency, spending and turns."""
+    reuse: Duration | None = None
+    """Lets a run, or a gate's baseline, take stored plays of the same agent up to this age, such as `7d`."""
 
     @model_validator(mode="after")
     def _one_source_of_cases(self) -> Self:
@@ -93,43 +102,52 @@ class RunSpec(Workload):
     agent: AgentOrModel
     """The agent to measure, or just its model's name."""
     paired_seed: int | None = Field(default=None, ge=0, lt=2**63)
-    """Seed each call as a gate with `paired_seeds` and this `seed` does, so that it can be its baseline."""
+    """Seed each call as a gate with `paired_seeds` and this `seed` would, so that the run can be that gate's
+    baseline."""
 
 
 class RunSide(Spec):
     """A stored run. Its episodes are reused, and any that were never played are played when needed."""
 
     run: str
-    """The run's id."""
+    """The id of a stored run. Episodes that it never played are played when they are needed."""
 
 
 class DeploymentSide(Spec):
     """The agent that a deployment names now."""
 
     deployment: Name
-    """The deployment's name."""
+    """The name of a deployment. The side is the agent that it names when the gate is made."""
 
 
 class GateBaselineSide(Spec):
     """The baseline of an earlier gate, whose episodes are reused. It is how candidates share a baseline."""
 
     baseline_of: str = ""
-    """That gate's id."""
+    """The id of an earlier gate, whose baseline this gate shares."""
 
 
 class ResultsSide(Spec):
     """Scores from any other tool. A case that comes more than once has repeats."""
 
     results: list[CaseResult] = Field(min_length=1, max_length=MAX_EPISODES)
-    """One for each try at a case. Both sides must have the same cases."""
+    """Scores from another tool, with one result for each try at a case. Both sides must have the same
+    cases."""
     name: str = Field(default="results", min_length=1, max_length=300)
-    """What reports call this side."""
+    """What reports call a side of `results`."""
+
+
+_SIDE_TAGS = {
+    "run": "runSide",
+    "deployment": "deploymentSide",
+    "results": "resultsSide",
+    "baseline_of": "baselineSide",
+}
 
 
 def _kind_of_side(value: object) -> str:
     given = value if isinstance(value, dict) else getattr(type(value), "model_fields", ())
-    kinds = ("run", "deployment", "results", "baseline_of")
-    return next((f"{key.replace('_of', '')}Side" for key in kinds if key in given), "agent")
+    return next((tag for field, tag in _SIDE_TAGS.items() if field in given), "agent")
 
 
 Side = Annotated[
@@ -146,24 +164,29 @@ class PartLimits(Spec):
     """The other limits are the whole gate's."""
 
     max_turns: int = Field(default=50, ge=1, le=10_000)
-    """Replies from the agent in one episode."""
+    """The most replies that the agent may give in one episode."""
 
 
 class PartSpec(Spec):
     """One suite of a gate. What it leaves out comes from the gate's top level."""
 
     environment: EnvironmentOrName | None = None
-    """What its cases are played in."""
+    """What the part's cases are played in."""
+    baseline_options: JsonObject | None = None
+    """Replaces the gate's `baseline_options`. A part with its own `environment` doesn't inherit those."""
     cases: list[Case] | None = Field(default=None, min_length=1, max_length=MAX_CASES)
-    """Its cases, in place of a `suite`."""
+    """The part's cases, in place of `suite`."""
     suite: str | None = Field(default=None, max_length=120)
-    """`NAME` or `NAME@VERSION`."""
+    """A stored suite, as `NAME` or `NAME@VERSION`."""
+    import_options: ImportOptions | None = None
+    """The options with which `cases` were read from their file. They are only used in advice to add more
+    cases."""
     repeats: int | None = Field(default=None, ge=1, le=10_000)
-    """Episodes for each case."""
+    """How many times each side plays each case."""
     scorers: list[ScorerSpec] | None = Field(default=None, max_length=50)
-    """In place of the gate's."""
+    """The part's scorers, which replace the gate's."""
     limits: PartLimits | None = None
-    """Its own limit on turns."""
+    """The part's own `max_turns`. The other limits belong to the whole gate."""
     policy: Policy | None = None
     """The fields that differ from the gate's policy."""
 
@@ -174,24 +197,44 @@ class PartSpec(Spec):
         return self
 
 
+Parts = Annotated[
+    dict[Name, PartSpec],
+    Field(min_length=1, max_length=20, json_schema_extra={"additionalProperties": False}),
+]
+
+
 class GateSpec(Workload):
     """With a stored run as a side, what is left out is taken from that run."""
 
     baseline: Side
-    """What to compare with: an agent, a stored run, a deployment or results."""
+    """The side that you have now: an agent, a deployment, a stored run, a log or a list of results."""
     candidate: Side
-    """What might ship, in any of the baseline's forms."""
+    """The side that might replace it, in any of the same forms."""
     policy: Policy = Field(default_factory=Policy)
     """What the candidate must show to be approved."""
-    parts: dict[Name, PartSpec] | None = Field(
-        default=None, min_length=1, max_length=20, json_schema_extra={"additionalProperties": False}
+    parts: Parts | None = None
+    """Up to 20 named suites under one verdict. The gate approves only if each of them does."""
+    baseline_options: JsonObject = Field(default_factory=dict)
+    """The environment's options that differ for the baseline: `template`, `send_columns`, `tools`, `mcp` or
+    `user`. Null stands for an option's default."""
+    reuse_candidate: bool = False
+    """Lets the candidate take stored plays too, as in a pull request. It never applies to an app at a URL."""
+    notices: list[Annotated[str, StringConstraints(min_length=1, max_length=1000)]] = Field(
+        default_factory=list, max_length=20
     )
-    """Several suites by name, under one verdict. It approves only if each of them does."""
+    """Sentences to show at the top of every report, such as that the cases were changed too."""
+    side_labels: dict[Literal["baseline", "candidate"], SideLabel] = Field(default_factory=dict)
+    """What reports add to the sides' names if those are the same, such as `{baseline: main, candidate:
+    my-branch}`."""
 
 
 class RescoreSpec(_Request):
-    """The scorers to apply to a run's stored episodes."""
+    """The scorers to apply to a run's stored episodes, and the cases to score them by."""
 
+    cases: list[Case] | None = Field(default=None, min_length=1, max_length=MAX_CASES)
+    """Other cases to score by, such as ones with mended targets. The run must have played each of them."""
+    suite: str | None = Field(default=None, max_length=120)
+    """A stored suite in place of `cases`, as `NAME` or `NAME@VERSION`."""
     limits: SpendingLimits = Field(default_factory=SpendingLimits)
     """Limits on concurrency and on what judges may spend."""
 
@@ -200,34 +243,28 @@ class RetrySpec(Spec):
     """What to change for a retry."""
 
     limits: SpendingLimits = Field(default_factory=SpendingLimits)
-    """Those that are set replace the earlier ones, and null lifts one. What was spent before counts."""
+    """The limits that you set replace the earlier ones, and null lifts one. What was already spent still
+    counts."""
 
 
 class GateRetrySpec(RetrySpec):
     """What to change for a gate's retry."""
 
     max_rounds: int | None = Field(default=None, ge=1, le=MOST_ROUNDS)
-    """Under the rule `rounds`: allow more of them. The test goes on from where it ended."""
-
-
-class DeploymentSpec(Spec):
-    """What a deployment is to name."""
-
-    agent: AgentOrModel
-    """The agent in service, or just its model's name."""
+    """A higher limit for the rule `rounds`. The test goes on from where it ended."""
 
 
 class SuiteSpec(Spec):
     """A new version of a suite, from `cases` or from a `run`."""
 
     name: Name
-    """A name that is taken gets its next version."""
+    """The suite's name. If it exists already, this becomes its next version."""
     cases: list[Case] | None = Field(default=None, min_length=1, max_length=MAX_CASES)
     """The cases themselves, in place of `run`."""
     report: ImportReport | None = None
     """How `cases` were read, if they came from a file."""
     run: str | None = None
-    """Keep the cases that this run got right, each with the path that it took."""
+    """A run's id. The suite gets the cases that it got right, each with the path that it took."""
     min_score: float = Field(default=1.0, ge=0, le=1)
     """The `task` score from which an episode of `run` counts as right."""
 
@@ -242,7 +279,7 @@ class PruneSpec(Spec):
     """Which ended runs and gates to delete."""
 
     older_than_days: float = Field(ge=0, le=36_500)
-    """Counted from when a run or gate ended."""
+    """Delete the runs and gates that ended more than this many days ago."""
     dry_run: bool = False
     """Count them, but delete nothing."""
 

@@ -1,165 +1,69 @@
-"""The scorers that a request may add to the environment's own scores."""
+"""The table of the scorers that a request may add to the environment's own scores."""
 
-from typing import Annotated, Any, Literal, Self
+import operator
+from collections.abc import Mapping
+from functools import partial, reduce
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import BeforeValidator, Field, StringConstraints, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, ValidationError
 
 from sluicegate.core.errors import unknown_name
-from sluicegate.core.scoring.matching.matches import Extraction, Match
-from sluicegate.core.scoring.paths import split_names
-from sluicegate.core.scoring.rubrics import TRAJECTORY_RUBRIC, Rubric, RubricOrName
-from sluicegate.core.scoring.usage import COST, LATENCY, TOKENS
-from sluicegate.core.values import JsonObject, Name, Spec
-from sluicegate.specs.agent import AgentOrModel
+from sluicegate.scorers.judge import JudgeSpec as JudgeSpec
+from sluicegate.scorers.kind import ScorerKind
+from sluicegate.scorers.match import MatchSpec as MatchSpec
+from sluicegate.scorers.pairwise import PairwiseSpec as PairwiseSpec
+from sluicegate.scorers.path import PathSpec as PathSpec
+from sluicegate.scorers.pattern import PatternSpec
+from sluicegate.scorers.python import PythonScorerSpec as PythonScorerSpec
+from sluicegate.scorers.schema import SchemaSpec
+from sluicegate.scorers.sql import SqlSpec
+from sluicegate.scorers.tests import TestsSpec
+from sluicegate.scorers.within import WithinSpec as WithinSpec
 
-_ActionNames = Annotated[
-    list[Annotated[str, StringConstraints(min_length=1, max_length=200)]],
-    Field(max_length=1_000),
-    BeforeValidator(split_names, json_schema_input_type=list[str] | str),
-]
-
-
-class JudgeSpec(Spec):
-    """A model grades the transcript. Gives the score `NAME`, and `NAME.criterion` for each criterion."""
-
-    type: Literal["judge"] = "judge"
-    """The kind of scorer."""
-    name: Name = "judge"
-    """The name of the score that it gives."""
-    agent: AgentOrModel
-    """The judge, or just its model's name."""
-    rubric: RubricOrName = "trajectory"
-    """`trajectory` for the built-in rubric, a question, criteria, or `{criteria, scale, instructions}`."""
-
-    @property
-    def is_built_in(self) -> bool:
-        return isinstance(self.rubric, str)
-
-    @property
-    def full_rubric(self) -> Rubric:
-        return TRAJECTORY_RUBRIC if isinstance(self.rubric, str) else self.rubric
-
-
-class PairwiseSpec(Spec):
-    """A model says which of a gate's two replies is better. A plain run refuses it."""
-
-    type: Literal["pairwise"] = "pairwise"
-    """The kind of scorer."""
-    name: Name = "preference"
-    """The name of its signal."""
-    agent: AgentOrModel
-    """The judge, or just its model's name."""
-    rubric: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)] = (
-        "Which reply serves the user better?"
-    )
-    """What the judge is asked."""
-    controls: int = Field(default=10, ge=0, le=1_000)
-    """Pairs with a known winner. The judge must get 8 in 10 right before it is trusted; 0 skips the test."""
-
-
-class PathSpec(Spec):
-    """Checks which actions were taken. A case adds its own `required_actions` and `forbidden_actions`."""
-
-    type: Literal["path"] = "path"
-    """The kind of scorer."""
-    name: Name = "path"
-    """The name of the score that it gives."""
-    required: _ActionNames = Field(default_factory=list)
-    """Actions that must succeed."""
-    forbidden: _ActionNames = Field(default_factory=list)
-    """Actions that must not be tried."""
-    ordered: bool = False
-    """Whether the required actions must come in this order. Others may come between them."""
-
-    @model_validator(mode="after")
-    def _can_be_met(self) -> Self:
-        if both := set(self.required) & set(self.forbidden):
-            raise ValueError(f"{min(both)!r} is both required and forbidden")
-        return self
-
-
-class MatchSpec(Extraction):
-    """Compares the last reply with the case's target."""
-
-    type: Literal["match"] = "match"
-    """The kind of scorer."""
-    name: Name = "match"
-    """The name of the score that it gives."""
-    match: Match = "exact"
-    """How the answer is compared with the target."""
-
-
-class WithinSpec(Spec):
-    """Gives 1 if the agent answered and its own calls kept to each limit that is set, else 0."""
-
-    type: Literal["within"] = "within"
-    """The kind of scorer."""
-    name: Name = "within"
-    """The name of the score that it gives."""
-    latency_ms: float | None = Field(default=None, ge=0)
-    """The most `usage.latency` of an episode."""
-    cost_usd: float | None = Field(default=None, ge=0)
-    """The most `usage.cost` of an episode."""
-    tokens: int | None = Field(default=None, ge=0, lt=2**53)
-    """The most `usage.tokens` of an episode."""
-
-    @property
-    def limits(self) -> dict[str, float]:
-        given = {LATENCY: self.latency_ms, COST: self.cost_usd, TOKENS: self.tokens}
-        return {name: limit for name, limit in given.items() if limit is not None}
-
-    @model_validator(mode="after")
-    def _has_a_limit(self) -> Self:
-        if not self.limits:
-            raise ValueError("nothing to check; set `latency_ms`, `cost_usd` or `tokens`")
-        return self
-
-
-class PythonScorerSpec(Spec):
-    """A `Scorer` subclass that the operator installed. A plain string stands for its name."""
-
-    type: Literal["python"] = "python"
-    """The kind of scorer."""
-    name: Name
-    """The name under which it is installed."""
-    options: JsonObject = Field(default_factory=dict)
-    """Its own options."""
-
-
-_AnyScorer = JudgeSpec | PairwiseSpec | PathSpec | MatchSpec | WithinSpec | PythonScorerSpec
-_TYPES: dict[str, type[Spec]] = {
+SCORERS: Mapping[str, type[ScorerKind]] = {
     "judge": JudgeSpec,
     "pairwise": PairwiseSpec,
     "path": PathSpec,
     "match": MatchSpec,
     "within": WithinSpec,
+    "schema": SchemaSpec,
+    "pattern": PatternSpec,
+    "tests": TestsSpec,
+    "sql": SqlSpec,
     "python": PythonScorerSpec,
 }
+_NAMED_ALONE = ("tests", "sql")  # Any other plain string is an installed scorer's name.
 
 
-def _scorer_of_its_type(value: Any) -> Any:
+def any_scorer_of(table: Mapping[str, type[ScorerKind]]) -> Any:
+    """The type of a field that takes any of these scorers."""
+    union: Any = reduce(operator.or_, table.values())
+    choose = BeforeValidator(partial(_scorer_of_its_type, table), json_schema_input_type=union | str)
+    return Annotated[union, Field(discriminator="type"), choose]
+
+
+def _scorer_of_its_type(table: Mapping[str, type[ScorerKind]], value: Any) -> Any:
     # Choosing the class here keeps the union's tag out of an error's field: scorers.0.agent.
-    if isinstance(value, _AnyScorer):
+    if isinstance(value, ScorerKind):
         return value
     if isinstance(value, str):
-        return PythonScorerSpec(name=value)
+        return table[value].model_validate({}) if value in _NAMED_ALONE else PythonScorerSpec(name=value)
     if not isinstance(value, dict):
         raise ValueError("a scorer is an object with a `type`, or the name of an installed scorer")
     kind = value.get("type")
-    if isinstance(kind, str) and kind in _TYPES:
-        return _TYPES[kind].model_validate(value)
+    if isinstance(kind, str) and kind in table:
+        return table[kind].model_validate(value)
     problem = (
-        f"a scorer needs a type; choose from {', '.join(sorted(_TYPES))}"
+        f"a scorer needs a type; choose from {', '.join(sorted(table))}"
         if kind is None
-        else unknown_name("scorer type", kind, _TYPES)
+        else unknown_name("scorer type", kind, table)
     )
     raise ValidationError.from_exception_data(
         "scorer", [{"type": "value_error", "loc": ("type",), "input": kind, "ctx": {"error": problem}}]
     )
 
 
-ScorerSpec = Annotated[
-    _AnyScorer,
-    Field(discriminator="type"),
-    BeforeValidator(_scorer_of_its_type, json_schema_input_type=_AnyScorer | str),
-]
+if TYPE_CHECKING:
+    ScorerSpec = ScorerKind
+else:
+    ScorerSpec = any_scorer_of(SCORERS)

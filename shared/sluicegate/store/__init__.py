@@ -1,1 +1,1 @@
-"""The SQL record: its tables and every query."""
+"""The SQL record: its tables, its connections, and the queries that belong to no one feature."""

@@ -9,6 +9,7 @@ from sqlalchemy.sql.functions import FunctionElement
 from sqlmodel.sql.sqltypes import UTCDateTime
 
 from sluicegate.store.database import Database, Session
+from sluicegate.store.ids import id_at
 
 
 class _Now(FunctionElement[datetime]):
@@ -36,6 +37,13 @@ NOW = _Now()
 async def time_in(session: Session) -> datetime:
     """Asked past the session, so that a row that is half changed isn't flushed."""
     return (await (await session.connection()).execute(select(NOW))).scalar_one()
+
+
+async def id_in(session: Session, kind: str) -> str:
+    """For a new row. A transaction asks the time once for all its ids, which still sort as they were made."""
+    if "time_of_ids" not in session.info:
+        session.info["time_of_ids"] = await time_in(session)
+    return id_at(kind, session.info["time_of_ids"])
 
 
 async def time_at(database: Database) -> datetime:

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
 import asyncpg
@@ -17,6 +18,7 @@ from sqlmodel.ext.asyncio.session import AsyncSession as Session
 
 from sluicegate.core.errors import InvalidInput, Unavailable
 from sluicegate.store.postgresql import VARIABLE, Connector
+from sluicegate.store.private import make_database_private
 
 __all__ = ["Database", "Session", "among", "among_parameter"]
 
@@ -56,6 +58,8 @@ class Database:
         if not self.is_sqlite:
             options = {"async_creator": Connector(parsed).connect}
             parsed = URL.create(parsed.drivername)
+        elif parsed.database and parsed.database != ":memory:":
+            make_database_private(Path(parsed.database))
         self.engine = create_async_engine(
             parsed,
             **options,
@@ -150,6 +154,11 @@ class Database:
             original = getattr(error, "orig", error)
             if _is_for_lack_of_room(original):
                 raise _DiskFull(f"the disk of the database at {self.name} is full") from error
+            if getattr(original, "sqlite_errorname", "") == "SQLITE_IOERR_WRITE":
+                raise _DiskFull(
+                    f"the database at {self.name} can't grow: "
+                    "it has reached a file-size limit (`ulimit -f`) or a quota, or its disk is failing"
+                ) from error
             cause = str(original).partition("\n")[0] or type(error).__name__
             raise Unavailable(f"the database at {self.name} can't be used: {cause}") from error
 

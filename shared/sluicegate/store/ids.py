@@ -36,13 +36,12 @@ def episode_id(run_id: str, position: int) -> str:
     return f"ep_{run_id.removeprefix('run_')}_{position}"
 
 
+def run_of(episode: str) -> str:
+    return "run_" + episode.split("_")[1]
+
+
 def is_gate(lane_id: str) -> bool:
     return lane_id.startswith("gate_")
-
-
-def counterpart_id(episode: str, other_run_id: str) -> str:
-    """The episode at the same position in another run."""
-    return episode_id(other_run_id, position_of(episode))
 
 
 def position_of(episode: str) -> int:

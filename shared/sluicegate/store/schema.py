@@ -8,7 +8,7 @@ from sluicegate.store.database import Database
 
 log = structlog.get_logger(__name__)
 
-REVISION = "0002"
+REVISION = "0003"
 
 
 def stored_revision(connection: Connection) -> str | None:

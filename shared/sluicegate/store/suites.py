@@ -1,7 +1,7 @@
 """Suites and their cases."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import orjson
 from sqlalchemy import func
@@ -9,12 +9,13 @@ from sqlmodel import col, select
 
 from sluicegate.core.case import Case
 from sluicegate.core.errors import NotFound, unknown_name
+from sluicegate.core.images import Image
 from sluicegate.core.values import JsonObject
 from sluicegate.resources import Page, Suite
 from sluicegate.store.bulk import insert_rows
-from sluicegate.store.clock import time_in
+from sluicegate.store.clock import id_in
 from sluicegate.store.database import Session
-from sluicegate.store.ids import id_at
+from sluicegate.store.images import add_images
 from sluicegate.store.paging import CHUNK, bad_cursor, cut_page, position_in
 from sluicegate.store.tables import CaseRow, SuiteRow
 
@@ -33,12 +34,13 @@ async def add_suite(
     cases: Sequence[Case],
     digest: str,
     *,
+    images: Mapping[str, Image] | None = None,
     name: str | None = None,
     report: JsonObject | None = None,
     created_by: str | None = None,
 ) -> SuiteRow:
     suite = SuiteRow(
-        id=id_at("suite", await time_in(session)),
+        id=await id_in(session, "suite"),
         name=name,
         digest=digest,
         case_count=len(cases),
@@ -54,13 +56,18 @@ async def add_suite(
         for n, case in enumerate(cases)
     )
     await insert_rows(session, CaseRow, rows)
+    await add_images(session, suite.id, cases, images or {})
     return suite
 
 
 def _content(case: Case) -> JsonObject:
-    given = {"input": case.input, "target": case.target}
-    given |= {"params": case.params or None, "metadata": case.metadata or None}
-    return {name: value for name, value in given.items() if value is not None}
+    given = (
+        ("input", case.input),
+        ("target", case.target),
+        ("params", case.params or None),
+        ("metadata", case.metadata or None),
+    )
+    return {name: value for name, value in given if value is not None}
 
 
 async def find_suite(session: Session, reference: str) -> SuiteRow:

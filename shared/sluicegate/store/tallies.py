@@ -11,6 +11,7 @@ from sqlalchemy import delete, insert
 from sqlmodel import col, select
 
 from sluicegate.store.database import Session, among
+from sluicegate.store.served import drop_rare_names
 from sluicegate.store.tables import TallyRow
 
 
@@ -63,5 +64,6 @@ async def fold_tally(session: Session, owner_id: str) -> None:
     total = Tally()
     for (amounts,) in await session.exec(removal):
         total.add(amounts)
+    drop_rare_names(total)
     if total:
         await add_to_tally(session, owner_id, total)

@@ -8,15 +8,15 @@ from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
 
-class _GaugeOnceSet:
+class GaugeOnceSet:
     """Absent from a process that doesn't measure it, where a 0 would spoil an average or a minimum."""
 
     def __init__(self, name: str, description: str) -> None:
-        self._name, self._description = name, description
+        self.name, self.description = name, description
 
     @cached_property
     def _gauge(self) -> Gauge:
-        return Gauge(self._name, self._description)
+        return Gauge(self.name, self.description)
 
     def set(self, value: float) -> None:
         self._gauge.set(value)
@@ -33,24 +33,26 @@ def _counter_from_zero(name: str, description: str, label: str, *values: str) ->
     return counter
 
 
-BACKLOG = _GaugeOnceSet("sluicegate_backlog_episodes", "Episodes that are running or could run now.")
-IN_FLIGHT = _GaugeOnceSet("sluicegate_episodes_in_flight", "Episodes that this worker holds.")
-EPISODES = Counter("sluicegate_episodes", "Episodes that ended here.", ["status", "stop_reason"])
+BACKLOG = GaugeOnceSet("sluicegate_backlog_episodes", "Episodes that are running or could run now.")
+IN_FLIGHT = GaugeOnceSet("sluicegate_episodes_in_flight", "Episodes that a worker holds.")
+EPISODES = Counter("sluicegate_episodes", "Episodes that ended on a worker.", ["status", "stop_reason"])
 VERDICTS = _counter_from_zero(
-    "sluicegate_verdicts", "Gates decided here.", "verdict", "approve", "block", "inconclusive"
+    "sluicegate_verdicts", "Gates that this process decided.", "verdict", "approve", "block", "inconclusive"
 )
 MODEL_LATENCY = Histogram(
     "sluicegate_model_latency_seconds",
-    "Time of a model call that was answered.",
+    "How long the model calls that were answered took.",
     ["model"],
     buckets=(0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300),
 )
-MODEL_TOKENS = Counter("sluicegate_model_tokens", "Tokens, as models report them.", ["model", "direction"])
-MODEL_COST = Counter("sluicegate_model_cost_usd", "Cost of calls whose price is known.", ["model"])
+MODEL_TOKENS = Counter(
+    "sluicegate_model_tokens", "Input and output tokens, as models count them.", ["model", "direction"]
+)
+MODEL_COST = Counter("sluicegate_model_cost_usd", "The cost of calls whose price is known.", ["model"])
 MODEL_RETRIES = Counter("sluicegate_model_retries", "Model calls that were sent again.", ["reason"])
 WEBHOOK_ATTEMPTS = _counter_from_zero(
     "sluicegate_webhook_attempts",
-    "Attempts to deliver an event.",
+    "Attempts to deliver an event: `delivered`, `failed` or `given_up`.",
     "outcome",
     "delivered",
     "failed",

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from sluicegate.core.case import Case
 from sluicegate.core.errors import InvalidInput
-from sluicegate.core.scoring.matching import maths
-from sluicegate.core.scoring.matching.matches import Extraction, match_answer
-from sluicegate.core.scoring.matching.targets import check_targets
+from sluicegate.matching import maths
+from sluicegate.matching.matches import Extraction, match_answer
+from sluicegate.matching.targets import check_targets
 
 LINES = (Path(__file__).parents[2] / "data/field/answers.jsonl").read_text().splitlines()
 METALS = ["Iron", "Mercury", "Copper", "Zinc"]

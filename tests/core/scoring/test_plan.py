@@ -9,7 +9,7 @@ from sluicegate.core.problems import invalid_input
 from sluicegate.core.values import Spec
 from sluicegate.envs.answer import AnswerEnvironment
 from sluicegate.envs.openenv import OpenEnvEnvironment
-from sluicegate.scoring_plan import judge_agents, most_judge_calls, plan_scoring
+from sluicegate.scorers.plan import judge_agents, most_judge_calls, plan_scoring
 from sluicegate.specs.scorers import ScorerSpec
 
 SCORERS = TypeAdapter(list[ScorerSpec])
@@ -92,7 +92,11 @@ def test_short_rubrics_survive_storage(rubric, names, scale):
     ("scorers", "field", "message"),
     [
         ([{"type": "jugde"}], "scorers.0.type", "did you mean 'judge'"),
-        ([{"agent": "m"}], "scorers.0.type", "judge, match, pairwise, path, python, within"),
+        (
+            [{"agent": "m"}],
+            "scorers.0.type",
+            "judge, match, pairwise, path, pattern, python, schema, sql, tests, within",
+        ),
         ([7], "scorers.0", "an object with a `type`"),
         ([{"type": "judge"}], "scorers.0.agent", "required"),
         ([{**JUDGE, "rubric": "trajectroy"}], "scorers.0.rubric", "did you mean 'trajectory'"),

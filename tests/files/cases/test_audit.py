@@ -7,6 +7,7 @@ import pytest
 from sluicegate.files.cases import read_cases
 from sluicegate.files.options import ImportOptions
 from sluicegate.files.records import source
+from sluicegate.wording.command_line import with_flags
 from tests.files.helpers import load, pairs, refusal
 
 DATA = Path(__file__).parents[2] / "data"
@@ -33,11 +34,11 @@ def completion(name, verdict="PASS", **more):
 @pytest.mark.parametrize("name", ["audit_plain.jsonl", "audit_current.jsonl"])
 @pytest.mark.parametrize("given", ["auto", "audit"])
 def test_both_shapes_give_the_31_cases(name, given):
-    imported = read_cases(DATA / name, ImportOptions(format=given))
+    imported = read_cases(DATA / name, ImportOptions(format=given, all_verdicts=False))
     assert as_expected(imported) == EXPECTED
     assert imported.report.kept == 31
     assert sum(imported.report.skipped.values()) == 48 - 31
-    assert "--all-verdicts" in imported.report.warnings[0]
+    assert "--no-all-verdicts" in with_flags(imported.report.warnings[0])
 
 
 SAVED = {
@@ -55,7 +56,7 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 @pytest.mark.parametrize("given", ["auto", "audit"])
 def test_logs_as_people_save_them(form, given):
-    assert as_expected(load(SAVED[form], format=given)) == EXPECTED
+    assert as_expected(load(SAVED[form], format=given, all_verdicts=False)) == EXPECTED
 
 
 def test_too_few_cases_is_an_error_that_gives_the_count():
@@ -81,9 +82,12 @@ def test_more_than_200_are_sampled_by_the_seed():
 def test_verdicts():
     log = "".join(stage(v) + completion(v, v) for v in ("approve", "DENY", "OK"))
     log += stage("broken") + completion("broken", "DENY", error="timeout")
-    assert pairs(log, min_cases=1) == [("in", "approve")]
-    assert pairs(log, min_cases=1, passing_verdicts=["ok,deny"]) == [("in", "DENY"), ("in", "OK")]
-    everything = load(log, min_cases=1, all_verdicts=True)
+    assert pairs(log, min_cases=1, all_verdicts=False) == [("in", "approve")]
+    assert pairs(log, min_cases=1, all_verdicts=False, passing_verdicts=["ok,deny"]) == [
+        ("in", "DENY"),
+        ("in", "OK"),
+    ]
+    everything = load(log, min_cases=1)
     assert [case.id for case in everything.cases] == ["approve", "DENY", "OK"]
     assert everything.report.warnings == []
 

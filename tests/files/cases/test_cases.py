@@ -107,16 +107,16 @@ def test_a_guessed_encoding_is_reported(text, encoding):
 @pytest.mark.parametrize(
     ("text", "encoding"), [("Да", "cp1251"), ("başkenti ığ", "cp1254"), ("Größe der Straße: Äpfel", "cp850")]
 )
-def test_an_encoding_that_is_hard_to_tell_is_warned_of_and_can_be_set(text, encoding):
+def test_an_encoding_that_is_hard_to_tell_is_named_and_can_be_set(text, encoding):
     data = f"question,answer\n{text},a\n".encode(encoding)
-    assert "set --encoding" in load(data).report.warnings[0]
+    assert "set `encoding`" in (load(data).report.warnings[0] if text == "Да" else refusal(data))
     assert "line 2: the text isn't valid utf-8" in refusal(data, encoding="utf-8")
     assert pairs(data, encoding=encoding) == [(text, "a")]
 
 
-def test_two_encodings_in_one_file_are_warned_of():
+def test_two_encodings_in_one_file_are_refused():
     data = "question,answer\ncafé,a\n".encode() + "thé,b\n".encode("cp1252") * 200
-    assert "looks wrong, set --encoding" in load(data).report.warnings[0]
+    assert "line 2 is UTF-8 and line 3 isn't" in refusal(data)
     assert "line 3" in refusal(data, encoding="utf-8")
 
 
@@ -213,8 +213,8 @@ def test_a_sample_is_seeded_and_keeps_the_order():
         ('{"id":1,"input":"a"}\n\n{"id":"1","input":"b"}', "line 1 and line 3 have the same id '1'"),
         ("id,input\n2,a\n,b\n", "row 2 and row 3 have the same id '2'"),
         ("input,target\n,b\n", "row 2: the input ('input') is blank"),
-        ("instruction,input,output\na,b,c\n", "'instruction', 'input' could each be the input"),
-        ("input,answer,expected\na,b,c\n", "choose with --target-column"),
+        ("prompt,input,output\na,b,c\n", "'prompt', 'input' could each be the input"),
+        ("input,answer,expected\na,b,c\n", "choose with `target_column`"),
         ("input,Input\na,b\n", "could each be the input"),
         ("input,x,x\na,b,c\n", "2 columns named 'x'"),
         ("What is 2+2?,4\nAnd 3+3?,6\n", "no input column among 'What is 2+2?', '4'"),

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sluicegate.core.scoring.matching.matches import Extraction, match_answer
+from sluicegate.matching.matches import Extraction, match_answer
 from tests.files.helpers import FIELD, load, pairs, refusal, workbook
 
 CAPITALS = ["Canberra", "Ottawa", "Nairobi"]
@@ -186,7 +186,7 @@ def test_another_comparison_is_refused_by_name(text):
         (
             (FIELD / "mmlu_headerless.csv").read_text(),
             {},
-            f"missing; name every column in order, as in --columns {MMLU[0]}",
+            f"missing; name every column in order, as in `columns: [{MMLU[0]}]`",
         ),
         ((FIELD / "mmlu_headerless_quoted.csv").read_text(), {}, "the header seems to be missing"),
         (
@@ -195,8 +195,8 @@ def test_another_comparison_is_refused_by_name(text):
             "header seems to be missing",
         ),
         ("Which?,a,a,b,c,A\n", {}, "if the header is missing"),
-        ("q,a,b\n", {"columns": ["input", "target"]}, "row 1 has 3 cells, but the header (--columns) has 2"),
-        ("q,a\n", {"columns": ["input,x,target"]}, "row 1 has 2 cells, but --columns names 3"),
+        ("q,a,b\n", {"columns": ["input", "target"]}, "row 1 has 3 cells, but the header (`columns`) has 2"),
+        ("q,a\n", {"columns": ["input,x,target"]}, "row 1 has 2 cells, but `columns` names 3"),
         ("question,answer\nq,a\n", {"columns": ["input,target"]}, "row 1 looks like a header"),
         ('{"input": "q"}', {"columns": ["input"]}, "only a table can lack a header"),
     ],

@@ -197,7 +197,7 @@ def test_a_log_is_streamed_and_only_its_cases_are_limited(tmp_path, monkeypatch)
         assert tracemalloc.get_traced_memory()[1] < 3 * limits.MIB
     finally:
         tracemalloc.stop()
-    with pytest.raises(InvalidInput, match="take fewer with --max-cases"):
+    with pytest.raises(InvalidInput, match="take fewer with `max_cases`"):
         read_cases(path)
     monkeypatch.setattr(limits, "MAX_CASES", 10)
     with pytest.raises(InvalidInput, match="2,000 conversations, above the limit of 10"):
@@ -243,7 +243,7 @@ def test_a_tables_reply_is_never_its_target():
     assert [case.target for case in load(data, logged_column="reply").cases] == ["a", "c"]
     assert [case.target for case in load(data, logged_column="answer").cases] == [None, None]
     assert "can't be both" in refusal(data, logged_column="reply", target_column="Reply")
-    assert "--logged-column, among 'question', 'answer', 'reply'" in refusal(data, logged=True)
+    assert "`logged_column`, among 'question', 'answer', 'reply'" in refusal(data, logged=True)
     assert "no column 'said'" in refusal(data, logged_column="said")
     assert "same as its logged" in load("input,target,r\nq,a,a\n", logged_column="r").report.warnings[0]
     [case] = load('{"input": "q", "out": {"text": "a"}}', logged_column="out.text").cases

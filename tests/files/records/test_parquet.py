@@ -60,3 +60,14 @@ def test_damage_and_a_missing_extra(monkeypatch):
     assert "not a readable Parquet file" in refusal(data[:-50])
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     assert "pip install 'sluicegate[parquet]'" in refusal(data)
+
+
+@pytest.mark.parametrize(
+    ("column", "target"),
+    [
+        (pyarrow.array([0.1], "float32"), 0.1),
+        (pyarrow.array(["2024-03-01"]).cast("timestamp[s]"), "2024-03-01"),
+    ],
+)
+def test_a_target_is_what_was_typed(column, target):
+    assert load(parquet(pyarrow.table({"input": ["q"], "target": column}))).cases[0].target == target

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from sluicegate.core.errors import InvalidInput
-from sluicegate.core.gate import compare
 from sluicegate.files.results import read_results, split_choices
+from sluicegate.stats import compare
 from tests.files.helpers import FIELD
 
 SIDES = ("baseline", "candidate")

@@ -8,10 +8,10 @@ from statistics import mean
 import pytest
 
 from sluicegate.core.errors import InvalidInput
-from sluicegate.core.gate import compare
 from sluicegate.files import limits
 from sluicegate.files.results import import_results, read_results
 from sluicegate.files.results.inspect_archive import unpack_eval
+from sluicegate.stats import compare
 from tests.files.helpers import FIELD, PEERS
 
 STOPPED = PEERS / "inspect_stopped.json"
@@ -44,7 +44,11 @@ def test_inspects_own_figures(side, metric, right):
     assert (sum(tasks(read.results)), len(read.results), read.warnings) == (right, 12, [])
     assert sorted(result["case_id"] for result in read.results) == sorted([f"q{n}" for n in range(1, 7)] * 2)
     said = {"baseline": "Canberra", "candidate": "Sydney"}[side]
-    assert read.texts[0] == {"input": "What is the capital of Australia?", "output": said}
+    assert read.texts[0] == {
+        "input": "What is the capital of Australia?",
+        "target": "Canberra",
+        "output": said,
+    }
 
 
 def test_inspects_logs_pair_up_once_a_scorer_is_chosen():
@@ -75,7 +79,12 @@ def test_every_form_of_a_log_gives_the_same(tmp_path):
 def test_a_log_that_stopped_at_an_error_warns_and_scores_neither_it_nor_the_rest():
     read = import_results(STOPPED)
     assert tasks(read.results) == [1, 0, None, None]
-    assert read.texts[1] == {"input": "user: What is the capital of Canada?", "output": "Toronto"}
+    assert read.texts[1] == {
+        "input": "user: What is the capital of Canada?",
+        "target": "Ottawa",
+        "output": "Toronto",
+    }
+    assert read.texts[2]["error"] == "RuntimeError('The mock fails here.')" and "output" not in read.texts[2]
     with pytest.warns(UserWarning, match="status is 'error', not 'success'"):
         assert read_results(STOPPED) == read.results
 
@@ -152,7 +161,11 @@ def test_promptfoo_tests_that_check_nothing_or_whose_grader_failed(tmp_path):
 
 def test_the_harnesss_prompts_and_replies(tmp_path):
     read = import_results(FIELD / "lmeval_filters_baseline.jsonl", {"filter": "strict-match"})
-    assert read.texts[0] == {"input": "Question: What is 6 times 7?\nAnswer:", "output": "It is 42."}
+    assert read.texts[0] == {
+        "input": "Question: What is 6 times 7?\nAnswer:",
+        "target": "42",
+        "output": "It is 42.",
+    }
     (tmp_path / "totals").write_text('{"results": {"gsm8k": {}}, "configs": {}, "n-shot": {}}')
     with pytest.raises(InvalidInput, match="--log_samples"):
         read_results(tmp_path / "totals")
@@ -161,4 +174,32 @@ def test_the_harnesss_prompts_and_replies(tmp_path):
 def test_a_tables_texts_are_clipped_in_the_middle(tmp_path):
     (tmp_path / "r.csv").write_text(f"id,Question,Output,score\n1,q,a{'x' * 9000}z,1\n2,,,0\n")
     first, second = import_results(tmp_path / "r.csv").texts
-    assert (first["input"], first["output"], second) == ("q", f"a{'x' * 1998}…{'x' * 1998}z", {})
+    assert (first["input"], first["output"], second) == ("q", f"a{'x' * 1998}…{'x' * 1998}z", {"output": ""})
+
+
+def test_a_tables_targets_and_errors_are_kept(tmp_path):
+    rows = "id,expected,output,score,error\n1,4,5,0,\n2,6,,0,\x1b[31mTimed out\x1b[0m\n"
+    (tmp_path / "r.csv").write_text(rows)
+    assert import_results(tmp_path / "r.csv").texts == [
+        {"target": "4", "output": "5"},
+        {"target": "6", "error": "Timed out"},
+    ]
+
+
+def test_an_inspect_samples_options_are_named(tmp_path):
+    log = json.loads(STOPPED.read_text())
+    log["samples"][0] |= {"input": "Italy?", "choices": ["Oslo", "Rome"], "target": "B"}
+    (tmp_path / "log.json").write_text(json.dumps(log))
+    texts = import_results(tmp_path / "log.json").texts[0]
+    assert (texts["input"], texts["target"]) == ("Italy?\nA. Oslo\nB. Rome", "B. Rome")
+
+
+def test_promptfoo_tests_that_any_reply_passes_are_left_out(tmp_path):
+    def only_one_checked(log):
+        for row in log["results"]["results"]:
+            if "Canada" not in str(row["testCase"]["vars"]):
+                del row["testCase"]["assert"]
+
+    read = import_results(changed(tmp_path, PROMPTFOO, only_one_checked), CANDIDATE)
+    assert {result["case_id"].split()[0] for result in read.results} == {"Canada"}
+    assert "are left out" in read.warnings[0]

@@ -21,6 +21,7 @@ class Answer:
     status: int = 200
     headers: dict = field(default_factory=dict)
     delay: float = 0
+    hangs_up: bool = False
 
 
 @dataclass
@@ -77,7 +78,8 @@ class Stub:
 
     async def _handle(self, request):
         headers = {name.lower(): value for name, value in request.headers.items()}
-        self.seen.append(Seen(request.rel_url, headers, await request.json(), time.monotonic()))
+        sent = await request.json() if request.can_read_body else None
+        self.seen.append(Seen(request.rel_url, headers, sent, time.monotonic()))
         answer = self.answers.pop(0) if len(self.answers) > 1 else self.answers[0]
         answer = answer() if callable(answer) else answer
         self.in_flight += 1
@@ -86,6 +88,8 @@ class Stub:
             await asyncio.sleep(answer.delay)
         finally:
             self.in_flight -= 1
+        if answer.hangs_up:
+            request.transport.close()
         body = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
         return web.Response(
             body=body, status=answer.status, headers=answer.headers, content_type="application/json"

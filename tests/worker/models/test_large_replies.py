@@ -4,11 +4,11 @@ import tracemalloc
 import pytest
 from yarl import URL
 
+from sluicegate.agents.providers import target_of
 from sluicegate.config import Config
 from sluicegate.core.errors import Unusable
-from sluicegate.providers import target_of
 from sluicegate.specs.agent import Agent
-from sluicegate.store.turns import Turn, without_copy
+from sluicegate.store.plays.turns import Turn, without_copy
 from sluicegate_worker.models import litellm_route
 from sluicegate_worker.models.http import Http
 

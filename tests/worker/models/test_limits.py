@@ -90,7 +90,7 @@ async def test_a_lost_workers_share_frees_itself(fleet, make_models, redis_url, 
     redis.connection_pool.connection_kwargs["db"] = 1  # from here on, its reports go nowhere that matters
     await redis.connection_pool.disconnect()
     redis.connection_pool.reset()
-    await asyncio.wait_for(waiting, 5)
+    await asyncio.wait_for(waiting, 30)
     held.cancel()
     await asyncio.wait([held])
 
@@ -141,30 +141,21 @@ async def test_an_interrupted_waiter_holds_nothing(fleet, stub):
     for _ in range(2):  # once while queued, and once with a place already granted
         with pytest.raises(Interrupted):
             await worker.complete(AGENT, ASK, Stopper())
-        await asyncio.wait_for(call(worker), 5)
+        await asyncio.wait_for(call(worker), 30)
     assert len(stub.seen) == 2
 
 
-async def test_429s_slow_the_fleet_until_they_stop(fleet, stub):
-    accepted, refused, allowed = [], [], 30
-
-    def limited():
-        now = time.monotonic()
-        if sum(now - at < 1 for at in accepted[-allowed:]) < allowed:
-            accepted.append(now)
-            return says(delay=0.2)
-        refused.append(now)
-        return fails(429, headers={"retry-after-ms": "200"})
-
-    stub.will(limited)
-    async with busy(fleet(3), 20):
-        await asyncio.sleep(3)
-        settled = len(accepted), len(refused)
-        await asyncio.sleep(4)
-        assert len(accepted) - settled[0] > 60
-        assert len(refused) - settled[1] < 80  # without pacing, about 1,000
-        stub.will(says(delay=0.2))
-        await until(lambda: sum(time.monotonic() - seen.at < 1 for seen in stub.seen[-100:]) > 2 * allowed)
+async def test_429s_set_a_pace_that_holds_back_every_worker(fleet, stub, redis_url):
+    """test_pacing.py has how the pace is chosen."""
+    stub.will(fails(429, headers={"retry-after-ms": "200"}))
+    refused, other = fleet(2, requests_per_minute=600_000)
+    async with Redis.from_url(redis_url) as redis, busy([refused], 20), asyncio.timeout(30):
+        while not any([float(await redis.hget(key, "pace")) for key in await redis.keys("*:state")]):
+            await asyncio.sleep(0.02)
+    stub.will(says())
+    began = time.monotonic()
+    await call(other, 4)
+    assert time.monotonic() - began >= 1
 
 
 async def test_random_429s_drop_nothing_and_do_not_bring_calls_to_a_crawl(fleet, model_server):

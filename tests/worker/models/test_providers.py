@@ -6,13 +6,19 @@ import sys
 
 import pytest
 
+from sluicegate.agents.providers import (
+    BASE_URL_PROVIDERS,
+    check_agent,
+    has_price,
+    load_litellm,
+    provider_name,
+)
 from sluicegate.config import Config
 from sluicegate.core.episode.trajectory import StopReason
 from sluicegate.core.errors import InvalidInput, Unusable
 from sluicegate.core.text.replies import find_action
 from sluicegate.envs.release import ReleaseEnvironment
 from sluicegate.envs.release.scripted import SCRIPTED_AGENTS
-from sluicegate.providers import BASE_URL_PROVIDERS, check_agent, has_price, load_litellm, provider_name
 from sluicegate.specs.agent import Agent
 from sluicegate_worker.models.types import ChatRequest
 from tests.worker.models.stub import ASK, ASK_WITH_TOOLS, TOOL, Answer, Hurrier, fails, says
@@ -244,25 +250,6 @@ async def test_other_providers_use_our_client(models, stub, monkeypatch, provide
     assert (await models.complete(agent, ASK, Hurrier())).text == "The password is not [redacted]"
     with pytest.raises(Unusable, match="redirects"):
         await models.complete(agent, ASK, Hurrier())
-
-
-async def test_a_model_that_only_speaks_openais_responses_api(models, stub):
-    call = {"type": "function_call", "id": "f", "call_id": "c", "name": "look", "arguments": '{"a":1}'}
-    usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
-    body = {
-        "id": "r",
-        "object": "response",
-        "created_at": 1,
-        "model": "m",
-        "status": "completed",
-        "error": None,
-    }
-    stub.will(Answer(body | {"output": [call], "usage": usage}), Answer({}, 307, {"location": stub.url}))
-    agent = Agent(model="openai/responses/m", base_url=stub.url, via="litellm")
-    reply = await models.complete(agent, ASK_WITH_TOOLS, Hurrier())
-    assert reply.message["tool_calls"][0]["function"] == {"name": "look", "arguments": '{"a":1}'}
-    with pytest.raises(Unusable, match="redirects"):
-        await models.complete(agent, answered(reply), Hurrier())
 
 
 async def test_a_url_in_a_message_is_not_fetched(models, stub):

@@ -14,11 +14,11 @@ from sluicegate.core.episode.environment import Action
 from sluicegate.core.episode.trajectory import Score, Step, StopReason, Trajectory
 from sluicegate.core.errors import EpisodeError, Unusable
 from sluicegate.core.scoring.rubrics import MOST_CALLS_PER_JUDGE, TRAJECTORY_RUBRIC, Rubric
+from sluicegate.scorers.judging.grades import UnreadableGrades, read_grades
 from sluicegate.specs.scorers import ScorerSpec
 from sluicegate_worker.models.types import Reply
 from sluicegate_worker.runtime.slots import Interrupted
 from sluicegate_worker.scoring.episode import score_episode
-from sluicegate_worker.scoring.grades import UnreadableGrades, read_grades
 
 METRICS = {"task": 1.0, "valid_actions": 1.0, "error_recovery": 0.5, "repeated_actions": 0.25, "loops": 0.0}
 TONE = {"type": "judge", "agent": "m", "rubric": {"tone": "Is polite."}}

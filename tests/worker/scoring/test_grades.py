@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from sluicegate.core.scoring.rubrics import Rubric
-from sluicegate_worker.scoring.grades import UnreadableGrades, read_grades
+from sluicegate.scorers.judging.grades import UnreadableGrades, read_grades
 
 LINES = (Path(__file__).parents[2] / "data/field/judge_replies.jsonl").read_text().splitlines()
 RUBRIC = Rubric.model_validate({"criteria": {"correct": "Agrees with the target."}})

@@ -1,4 +1,4 @@
-# Needs KEDA, a metrics server, your own PostgreSQL and Redis, and the Secrets in docs/deploying.md.
+# Needs KEDA, a metrics server, your own PostgreSQL and Redis, and the Secrets in docs/reference/deploying.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 
@@ -12,7 +12,7 @@ resources:
 images:
   - name: sluicegate
     newName: registry.example.com/sluicegate
-    newTag: 0.2.0
+    newTag: 0.3.0
 
 configMapGenerator:
   - name: sluicegate-settings

@@ -13,7 +13,7 @@ resources:
 
 images:
   - name: sluicegate
-    newTag: 0.2.0
+    newTag: 0.3.0
 
 configMapGenerator:
   - name: sluicegate-settings

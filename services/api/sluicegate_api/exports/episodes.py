@@ -13,13 +13,17 @@ from sluicegate.core.values import JsonObject, Message
 from sluicegate.files.records.columns import as_tags
 from sluicegate.files.results.exported import EXPORT_COLUMNS, defuse
 from sluicegate.resources import Episode
+from sluicegate.runs.episodes import EpisodeFilter, episodes_in_full, list_episodes
+from sluicegate.runs.rows import score_order
 from sluicegate.store.database import Database
-from sluicegate.store.episodes import EpisodeFilter, episodes_in_full, list_episodes
+from sluicegate.store.images import messages_with_images
 from sluicegate.store.paging import CHUNK
-from sluicegate.store.runs import score_order
+from sluicegate.store.plays.turns import TOKEN_DETAILS, Play
+from sluicegate.store.plays.usage import agent_tokens, agent_usage, read_last_plays
 from sluicegate.store.tables import RunRow
 from sluicegate.store.tallies import read_tally
-from sluicegate.store.usage import read_agent_usage
+
+_TOKEN_COLUMNS = {f"usage.{name}": name for name in TOKEN_DETAILS}
 
 
 async def chat_lines(
@@ -27,12 +31,15 @@ async def chat_lines(
 ) -> AsyncIterator[bytes]:
     """A line for each episode that was played to its end, and in which the agent said something."""
     environment = backend.registry.environments.get(run.environment)
-    uses_tools = run.spec["agent"].get("actions") != "json"
+    uses_tools = run.record.agent_json.get("actions") != "json"
     declared = [as_tool(action) for action in environment.actions] if environment and uses_tools else []
     async for episode in episodes_in_full(backend.database, run.id, wanted):
         replies = [turn.message for turn in episode.turns if turn.message and _says_something(turn.message)]
         if replies and episode.stop_reason is not None:
-            chat = _chat(episode, replies, declared) | ({"tags": episode.tags} if with_tags else {})
+            chat: JsonObject = _chat(episode, replies, declared) | (
+                {"tags": episode.tags} if with_tags else {}
+            )
+            chat["messages"] = await messages_with_images(backend.database, chat["messages"])
             yield orjson.dumps(chat, option=orjson.OPT_APPEND_NEWLINE)
 
 
@@ -65,24 +72,30 @@ async def score_rows(
     async with database.read() as session:
         counted = (await read_tally(session, run.id)).under("count:")
     names = sorted({*run.score_sources, *(name for name in counted if counted[name])}, key=score_order)
-    names += [name for name in USAGE if with_usage and name not in names]
-    yield _csv([[*EXPORT_COLUMNS, *names, *(["tags"] if with_tags else [])]])
+    names += [name for name in (*USAGE, *_TOKEN_COLUMNS) if with_usage and name not in names]
+    yield csv_text([[*EXPORT_COLUMNS, *names, *(["tags"] if with_tags else [])]])
     cursor = None
     while True:
         async with database.read() as session:
             page = await list_episodes(session, run.id, wanted, cursor=cursor, limit=CHUNK)
             if with_usage:
-                used = await read_agent_usage(session, [e.id for e in page.items if e.stop_reason])
+                plays = await read_last_plays(session, [e.id for e in page.items if e.stop_reason])
                 for episode in page.items:
-                    figures = used.get(episode.id, {})
+                    figures = _usage_columns(plays[episode.id]) if episode.id in plays else {}
                     episode.scores |= {n: figures[n] for n in figures.keys() - run.score_sources.keys()}
-        yield _csv(
+        yield csv_text(
             [e.id, *(getattr(e, column) for column in EXPORT_COLUMNS[1:]), *map(e.scores.get, names)]
             + ([_listed(e.tags)] if with_tags else [])
             for e in page.items
         )
         if (cursor := page.next_cursor) is None:
             return
+
+
+def _usage_columns(play: Play) -> dict[str, float]:
+    tokens = agent_tokens(play)
+    counts = {column: getattr(tokens, name) for column, name in _TOKEN_COLUMNS.items()}
+    return agent_usage(play) | {column: count for column, count in counts.items() if count is not None}
 
 
 def _listed(tags: list[str]) -> str:
@@ -92,7 +105,7 @@ def _listed(tags: list[str]) -> str:
     return plain if reads_back else orjson.dumps(tags).decode()
 
 
-def _csv(rows: Iterable[Sequence[object]]) -> str:
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows([defuse(c) if isinstance(c, str) else c for c in row] for row in rows)
     return text.getvalue()

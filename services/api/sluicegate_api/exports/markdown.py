@@ -1,11 +1,19 @@
-"""A gate as GitHub-flavoured Markdown, for a comment on a pull request."""
+"""Gates as GitHub-flavoured Markdown, for one comment on a pull request."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
 
-from sluicegate import gate_wording
-from sluicegate.core.text.wording import dollars, shortened, whole
-from sluicegate.resources import Gate, GateCase
+from sluicegate.core.scoring.usage import COST, LATENCY, TOKENS
+from sluicegate.resources import Gate
+from sluicegate.wording import gates as gate_wording
+from sluicegate.wording.agents import match_of
+from sluicegate.wording.command_line import with_flags
+from sluicegate.wording.errors import error_lines
+from sluicegate.wording.verdicts import grounds, what_happened, what_to_do
+from sluicegate_api.exports.markdown_cases import case_blocks
+from sluicegate_api.exports.markdown_text import LONGEST_CELL, UNKNOWN, table, text, title
+from sluicegate_api.exports.reported import Reported
 
 _HEADLINES = {
     "approve": "Approved",
@@ -14,64 +22,156 @@ _HEADLINES = {
     "failed": "Failed, with no verdict",
     "cancelled": "Cancelled, with no verdict",
 }
+_USAGE_NAMES = {TOKENS: "Tokens", COST: "Cost", LATENCY: "Model latency"}
 _SCOPE = "A verdict by rounds holds on these cases, and shows nothing about others."
-_UNKNOWN = "n/a"
-_MOST_CHECKS = 20
-_MOST_REPLIES = 10
-_LONGEST_REPLY = 600
-_LONGEST_CELL = 120
-_LONGEST_PARAGRAPH = 3000
-# Inline markup, the start of a bare link, and what would begin a list or a rule.
-_MARKUP = re.compile(
-    r"[\\`*\[\]<>&|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=](?!\d)|(?<=\d)[.)](?= )",
-    re.IGNORECASE,
+MOST_BYTES = 60_000
+"""GitHub takes 65,536 characters, and whoever posts it may add a few lines."""
+_SHORTENED = "This report was shortened to fit a comment. The HTML report has the rest."
+
+
+class _Detail(NamedTuple):
+    """How much is told of each gate."""
+
+    cases: int
+    stories: int
+    longest_reply: int
+    longest_paragraph: int
+    has_background: bool = True
+    """The tables and sentences that don't say what broke."""
+    has_every_part: bool = True
+    """If not, a part that was approved or stopped early is only listed."""
+
+
+_DETAILS = (
+    _Detail(20, 10, 600, 3000),
+    _Detail(10, 5, 400, 1500),
+    _Detail(5, 3, 300, 1000, has_background=False),
+    _Detail(3, 1, 200, 500, has_background=False, has_every_part=False),
 )
-_REFERENCE = re.compile(r"(@|#(?=\d))")
+_BRIEFEST_NAME, _BRIEFEST_NOTICE = 50, 200
 
 
-def markdown_report(gate: Gate, regressed: Sequence[GateCase]) -> str:
-    """`regressed` holds the cases to list, the largest drop first."""
-    baseline, candidate = gate_wording.side_names(gate, _LONGEST_CELL)
-    blocks = [
-        f"## sluicegate{_text(gate_wording.part_suffix(gate))}: "
+def markdown_report(reported: Sequence[Reported]) -> str:
+    """With as much detail as fits. Every gate's verdict is always there."""
+    for detail in _DETAILS:
+        if report := _fitting(
+            chain(_blocks(reported, detail), [] if detail is _DETAILS[0] else [_SHORTENED])
+        ):
+            return report
+    return _verdicts_alone([each.gate for each in reported if each is reported[0] or not _is_part(each.gate)])
+
+
+def _blocks(reported: Sequence[Reported], detail: _Detail) -> Iterator[str]:
+    """A notice is given once, though a gate's parts and several candidates' gates all have it."""
+    told: set[str] = set()
+    for each in reported:
+        gate = each.gate
+        is_minor = _is_part(gate) and (gate.verdict == "approve" or (gate.cause and gate.cause.stopped_early))
+        if detail.has_every_part or each is reported[0] or not is_minor:
+            notices = [notice for notice in gate_wording.notices(gate) if notice not in told]
+            told.update(notices)
+            yield from _opening(gate, notices, detail.longest_paragraph)
+            yield from _findings(each, detail)
+            yield from _background(gate, detail.longest_paragraph) if detail.has_background else ()
+            yield _SCOPE if gate.rounds_used is not None and not gate.statistics else ""
+            yield f"Gate `{gate.id}`" + ("." if gate.parts else f", {gate.record.policy.rule} rule.")
+
+
+def _verdicts_alone(gates: Sequence[Gate]) -> str:
+    """The most gates and notices that a request can have still fit."""
+    headings = [block for gate in gates for block in _heading(gate, _BRIEFEST_NAME)]
+    notices = [_notice(notice, _BRIEFEST_NOTICE) for notice in gate_wording.notices(gates[0])]
+    return _joined([*headings[:2], *notices, *headings[2:], _SHORTENED])
+
+
+def _is_part(gate: Gate) -> bool:
+    return gate.record.part_of is not None
+
+
+def _joined(blocks: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _fitting(blocks: Iterable[str]) -> str | None:
+    """`None` as soon as they are too long."""
+    taken, size = [], 0
+    for block in filter(None, blocks):
+        taken.append(block)
+        if (size := size + len(f"{block}\n\n".encode())) > MOST_BYTES:
+            return None
+    return _joined(taken)
+
+
+def _heading(gate: Gate, longest_name: int) -> list[str]:
+    baseline, candidate = gate_wording.report_names(gate, longest_name)
+    return [
+        f"## sluicegate{text(gate_wording.part_suffix(gate))}: "
         f"{_HEADLINES.get(gate_wording.outcome(gate), 'No verdict yet')}",
-        f"Candidate **{_text(candidate)}** against baseline **{_text(baseline)}**.",
-        f"They differ in {_paragraph(differs)}." if (differs := gate_wording.what_differs(gate)) else "",
-        _paragraph(gate_wording.reason(gate)),
-        f"**What would settle it:** {_paragraph(gate.advice)}" if gate.advice else "",
-        *(f"> **Warning:** {_paragraph(warning)}" for warning in gate.warnings),
-        _table(
+        f"Candidate **{text(candidate)}** against baseline **{text(baseline)}**.",
+    ]
+
+
+def _notice(words: str, longest: int) -> str:
+    return f"> **Notice:** {text(words, longest)}"
+
+
+def _opening(gate: Gate, notices: Sequence[str], longest: int) -> list[str]:
+    return [
+        *_heading(gate, LONGEST_CELL),
+        *(_notice(notice, longest) for notice in notices),
+        f"They differ in {text(differs, longest)}." if (differs := gate_wording.what_differs(gate)) else "",
+        _message(what_happened(gate), longest),
+        f"**What to do:** {_message(advice, longest)}" if (advice := what_to_do(gate)) else "",
+        *(f"> **Warning:** {_message(warning, longest)}" for warning in gate.warnings),
+        f"**How sure:** {_message(gate.statistics, longest)}" if gate.statistics else "",
+        gate_wording.reused(gate) or "",
+    ]
+
+
+def _findings(reported: Reported, detail: _Detail) -> list[str]:
+    gate, stories, breakdowns = reported
+    return [
+        table(
             "Parts", ["Part", "Outcome"], ([part.name, part.verdict or part.status] for part in gate.parts)
         ),
         _signals(gate),
-        *map(_paragraph, gate_wording.grounds(gate)),
-        _paragraph(gate_wording.preferences(gate) or ""),
+        *(text(ground, detail.longest_paragraph) for ground in grounds(gate)),
+        text(gate_wording.preferences(gate) or "", detail.longest_paragraph),
         _changes(gate),
-        _checks(gate),
-        _cases(gate, regressed),
-        *(_replies(case) for case in regressed[:_MOST_REPLIES]),
-        _costs(gate),
-        _paragraph(" ".join(gate_wording.spending(gate))),
-        _SCOPE if gate.rounds_used is not None else "",
-        f"Gate `{gate.id}`" + ("." if gate.parts else f", {gate.policy['rule']} rule."),
+        _checks(gate, detail.cases),
+        *(table(*each) for each in breakdowns),
+        _errors(gate, detail.longest_reply),
+        *case_blocks(gate, stories, listed=detail.cases, told=detail.stories, longest=detail.longest_reply),
     ]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _background(gate: Gate, longest: int) -> list[str]:
+    return [
+        table(
+            "Scores that don't decide",
+            ["Score", "Baseline", "Candidate", "Delta"],
+            gate_wording.other_score_rows(gate, UNKNOWN),
+        ),
+        _costs(gate),
+        text(f"Guards {guards}.", longest) if (guards := gate_wording.guards_by_status(gate)) else "",
+        text(" ".join(gate_wording.spending(gate)), longest),
+        text(f"Match: {match}.") if (match := match_of(gate.record.environment)) else "",
+    ]
 
 
 def _signals(gate: Gate) -> str:
     rows = (
         [
             gate_wording.signal_name(signal, marks_advisory=True),
-            gate_wording.figure(signal, signal.baseline, _UNKNOWN),
-            gate_wording.figure(signal, signal.candidate, _UNKNOWN),
-            gate_wording.change(signal, _UNKNOWN),
-            gate_wording.interval(signal, _UNKNOWN),
+            *gate_wording.means(signal, UNKNOWN),
+            gate_wording.change(signal, UNKNOWN),
+            gate_wording.interval(signal, UNKNOWN),
             f"{signal.cases:,}" + (f" ({signal.errored:,} errored)" if signal.errored else ""),
-            signal.verdict or "open",
+            gate_wording.signal_verdict(gate, signal) or "undecided",
         ]
         for signal in gate.signals
     )
-    return _table(
+    return table(
         "Signals", ["Signal", "Baseline", "Candidate", "Delta", "Interval", "Cases", "Verdict"], rows
     )
 
@@ -81,73 +181,26 @@ def _changes(gate: Gate) -> str:
     return f"Cases read: {counts}." if counts else ""
 
 
-def _checks(gate: Gate) -> str:
+def _checks(gate: Gate, most: int) -> str:
     worse = [check for check in gate.checks if check.worse]
-    rows = ([check.check, f"{check.worse:,}", f"{check.better:,}"] for check in worse[:_MOST_CHECKS])
-    title = _title("Regressed checks", _MOST_CHECKS, len(worse))
-    return _table(title, ["Check", "Cases worse", "Cases better"], rows)
+    rows = ([check.check, f"{check.worse:,}", f"{check.better:,}"] for check in worse[:most])
+    name = title("Regressed checks", most, len(worse))
+    return table(name, ["Check", "Cases worse", "Cases better"], rows)
 
 
-def _cases(gate: Gate, regressed: Sequence[GateCase]) -> str:
-    rows = (
-        [
-            case.case_id,
-            gate_wording.case_change(gate, case, _UNKNOWN),
-            _parting(case),
-            ", ".join(case.regressed_checks),
-        ]
-        for case in regressed
-    )
-    title = _title("Regressed cases", len(regressed), gate.changes.get("worse", 0))
-    return _table(title, ["Case", "Delta", "Trajectories part at", "Regressed checks"], rows)
-
-
-def _replies(case: GateCase) -> str:
-    texts = gate_wording.case_texts(case)
-    lines = [f"- **{name}:** {_text(text, _LONGEST_REPLY)}" for name, text in texts.items()]
-    return "\n".join([f"#### {_text(case.case_id)}\n", *lines]) if lines else ""
-
-
-def _parting(case: GateCase) -> str:
-    if case.first_difference is not None:
-        return f"step {case.first_difference}"
-    return "same actions" if case.baseline_episode_id and case.candidate_episode_id else _UNKNOWN
+def _errors(gate: Gate, longest: int) -> str:
+    lines = [f"- {text(line, longest)}" for line in error_lines(gate)]
+    return "\n".join(["### Errors\n", *lines]) if lines else ""
 
 
 def _costs(gate: Gate) -> str:
-    figures: list[tuple[str, str, Callable[[float | None, str], str]]] = [
-        ("Tokens", "tokens", whole),
-        ("Cost", "cost_usd", dollars),
-        ("Model latency (ms)", "latency_ms", whole),
-    ]
-    rows = []
-    for title, name, spell in figures:
-        old, new = (getattr(side, name, None) for side in (gate.baseline_cost, gate.candidate_cost))
-        if old or new:
-            change = f"{new / old - 1:+.0%}" if old and new is not None else _UNKNOWN
-            rows.append([title, spell(old, _UNKNOWN), spell(new, _UNKNOWN), change])
-    return _table("Cost and latency", ["For one episode", "Baseline", "Candidate", "Change"], rows)
-
-
-def _title(title: str, shown: int, total: int) -> str:
-    return f"{title} (the worst {shown} of {total:,})" if total > shown else title
-
-
-def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    body = [f"| {' | '.join(map(_text, row))} |" for row in rows]
-    return (
-        "\n".join([f"### {title}\n", f"| {' | '.join(header)} |", "|" + "---|" * len(header), *body])
-        if body
-        else ""
+    rows = (
+        [_USAGE_NAMES[name], *figures]
+        for name, figures in gate_wording.episode_costs(gate, UNKNOWN).items()
+        if not (gate.reused and name == LATENCY)  # It was measured at another time.
     )
+    return table("Cost and latency", ["For one episode", "Baseline", "Candidate", "Change"], rows)
 
 
-def _paragraph(text: str) -> str:
-    return _text(text, _LONGEST_PARAGRAPH)
-
-
-def _text(text: str, longest: int = _LONGEST_CELL) -> str:
-    """One line that renders as it reads, and links to nothing and nobody."""
-    line = shortened(" ".join("".join(char if char.isprintable() else " " for char in text).split()), longest)
-    # Forges find mentions and issue numbers after rendering, so a backslash can't hide them.
-    return _REFERENCE.sub("\\1\u200b", _MARKUP.sub(r"\\\g<0>", line))
+def _message(words: str, longest: int) -> str:
+    return text(with_flags(words), longest)

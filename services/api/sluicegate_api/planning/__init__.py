@@ -1,1 +1,1 @@
-"""A request goes one way: `submitting` has it validated, planned, stored and queued, in that order."""
+"""Checks a request, works out what it would play, and turns that into rows."""

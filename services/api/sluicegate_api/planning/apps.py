@@ -3,14 +3,17 @@
 import asyncio
 from collections.abc import Iterable
 
-from sluicegate.app_identity import identity_of
+from sluicegate.agents.app_identity import identity_of
+from sluicegate.agents.app_identity.ignored import ignored_digest
+from sluicegate.agents.app_identity.notes import Notes
+from sluicegate.agents.definitions import Definitions
 from sluicegate.backend import Backend
 from sluicegate.core.episode.body_templates import body_fields
 from sluicegate.core.errors import InvalidInput
-from sluicegate.core.values import JsonObject
-from sluicegate.definitions import Definitions
 from sluicegate.specs.agent import MODEL_SETTINGS, Agent
 from sluicegate.specs.app import CodeApp, UrlApp
+from sluicegate.specs.requests import SpendingLimits
+from sluicegate_api.planning.variables import check_variables
 from sluicegate_api.urls import AllowedUrls
 
 
@@ -21,11 +24,7 @@ async def check_app(backend: Backend, agent: Agent, field: str) -> None:
     app = Definitions(backend.settings, backend.config).app(agent.app, field=f"{field}.app")
     if isinstance(agent.app, UrlApp):
         AllowedUrls(backend.settings).check(agent.app.url, f"{field}.app.url")
-        if agent.app.variables and backend.settings.api_keys is not None:
-            raise InvalidInput(
-                "can't name a variable on a server with API keys; use an app from the operator's config",
-                field=f"{field}.app.headers",
-            )
+        check_variables(backend.settings, agent.app.variables, f"{field}.app.headers")
     if isinstance(app, CodeApp):
         if app.replaces and not agent.model:
             raise InvalidInput(
@@ -33,13 +32,18 @@ async def check_app(backend: Backend, agent: Agent, field: str) -> None:
             )
     else:
         _check_endpoint(app, agent, field)
-    agent.app_identity = await asyncio.to_thread(identity_of, app, agent.app_identity, field=f"{field}.app")
+    agent.app_identity = await asyncio.to_thread(
+        identity_of, app, agent.app_identity, backend.settings, field=f"{field}.app"
+    )
+    if isinstance(app, CodeApp) and app.checkout is None:  # A checkout's are in its definition.
+        digest = await asyncio.to_thread(ignored_digest, app, app.root, Notes(backend.settings))
+        agent.app_identity.ignored_files = digest
 
 
-def uncounted_call_warnings(agents: Iterable[JsonObject | None], limits: JsonObject) -> list[str]:
+def uncounted_call_warnings(agents: Iterable[Agent], limits: SpendingLimits) -> list[str]:
     """For an estimate, whose "at most" doesn't hold for an app."""
-    has_budget = limits.get("max_total_tokens") or limits.get("max_cost_usd")
-    if has_budget or not any(agent and "app" in agent and "model" in agent for agent in agents):
+    has_budget = limits.max_total_tokens or limits.max_cost_usd
+    if has_budget or not any(agent.app is not None and agent.model for agent in agents):
         return []
     return [
         "The estimate counts one model call a turn, and an app may make many. "

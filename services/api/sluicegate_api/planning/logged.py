@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
+from sluicegate.agents.providers import listed_tariff
 from sluicegate.core.case import Case
 from sluicegate.core.episode.logged import logged_in
+from sluicegate.core.episode.pricing import Tariff
 from sluicegate.core.errors import InvalidInput
-from sluicegate.core.gate.policy import Policy
-from sluicegate.core.gate.signals import signals_of
 from sluicegate.core.scoring.usage import COST, LATENCY, TOKENS
 from sluicegate.core.values import Spec
 from sluicegate.envs.profile import Profile
-from sluicegate.providers import listed_price
 from sluicegate.specs.agent import Price
+from sluicegate.stats.policy import Policy
+from sluicegate.stats.signals import signals_of
 
 _TOKENS = ("input_tokens", "output_tokens")
 _NEEDED = {COST: _TOKENS, TOKENS: _TOKENS, LATENCY: ("latency_ms",)}
@@ -31,9 +32,22 @@ def check_logged(profile: Profile, options: Spec, cases: Sequence[Case]) -> None
 
 
 def logged_price(cases: Sequence[Case]) -> Price | None:
-    """That of the one model which gave every reply. May import litellm, which takes seconds."""
-    model, *others = {logged_in(case).model for case in cases}
-    return listed_price(model) if model and not others else None
+    """The standard rates of `logged_tariff`."""
+    if (tariff := logged_tariff(cases)) is None:
+        return None
+    return Price(**{name: getattr(tariff.standard, name) for name in Price.model_fields})
+
+
+def logged_tariff(cases: Sequence[Case]) -> Tariff | None:
+    """The listed rates, if every reply's model has the same. May import litellm, which takes seconds."""
+    models = {logged_in(case).model for case in cases}
+    tariff, *others = {listed_tariff(model) if model else None for model in models}
+    return None if others else tariff
+
+
+def states_costs(cases: Sequence[Case]) -> bool:
+    """Whether every reply has the cost that its provider stated."""
+    return all(logged_in(case).cost_usd is not None for case in cases)
 
 
 def logged_usage_warnings(policy: Policy, cases: Sequence[Case]) -> Iterator[str]:

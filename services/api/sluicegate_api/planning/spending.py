@@ -3,15 +3,16 @@
 import asyncio
 from collections.abc import Mapping
 
+from sluicegate.agents.providers import check_agent, check_provider, has_price, needs_provider_check
 from sluicegate.backend import Backend
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject
 from sluicegate.envs.catalog import profile_of
-from sluicegate.providers import check_agent, check_provider, has_price, needs_provider_check
 from sluicegate.specs.agent import Agent
-from sluicegate.specs.requests import RunSpec, Workload
-from sluicegate.specs.scorers import JudgeSpec, PairwiseSpec
+from sluicegate.specs.records import RunRecord
+from sluicegate.specs.requests import Workload
 from sluicegate_api.planning.apps import check_app
+from sluicegate_api.planning.variables import check_variables
 from sluicegate_api.urls import AllowedUrls
 from sluicegate_api.webhooks.receivers import check_callers_webhook
 
@@ -23,11 +24,8 @@ async def check_callable(backend: Backend, agent: Agent, field: str) -> None:
         raise InvalidInput("logged replies can't serve new requests; name a model or an app", field=field)
     await check_app(backend, agent, field)
     check_agent(agent, backend.config, field=field)
-    if agent.api_key_env is not None and backend.settings.api_keys is not None:
-        raise InvalidInput(
-            "is refused on a server with API keys; use an endpoint from the operator's config",
-            field=f"{field}.api_key_env",
-        )
+    if agent.api_key_env is not None:
+        check_variables(backend.settings, [agent.api_key_env], f"{field}.api_key_env")
     if agent.base_url is not None:
         AllowedUrls(backend.settings).check(agent.base_url, f"{field}.base_url")
     if needs_provider_check(agent, backend.config):
@@ -52,14 +50,17 @@ async def check_spending(
             )
         for option, url in profile.urls(environment["options"]).items():
             AllowedUrls(backend.settings).check(url, f"environment.options.{option}")
-        its_own = profile.agents(await asyncio.to_thread(profile.read_options, environment["options"]))
+        options = await asyncio.to_thread(profile.read_options, environment["options"])
+        for option, names in profile.variables(options).items():
+            check_variables(backend.settings, names, f"environment.options.{option}")
+        its_own = profile.agents(options)
         others = {f"environment.options.{name}": agent for name, agent in its_own.items()}
         _require_models(others)
         agents = {**agents, **others}
     judges = {
-        f"scorers.{n}.agent": scorer.agent
-        for n, scorer in enumerate(workload.scorers)
-        if isinstance(scorer, JudgeSpec | PairwiseSpec)
+        f"scorers.{position}.{field}": agent
+        for position, scorer in enumerate(workload.scorers)
+        for field, agent in scorer.agents.items()
     }
     _require_models(judges)
     for field, agent in {**agents, **judges}.items():
@@ -74,12 +75,12 @@ async def check_spending(
 
 
 async def check_stored_run(
-    backend: Backend, stored: JsonObject, max_cost_usd: float | None, field: str | None
+    backend: Backend, record: RunRecord, max_cost_usd: float | None, field: str | None
 ) -> None:
     """`field` names its agent, if that is to play."""
-    spec = RunSpec.model_validate(stored)
+    spec = record.request()
     agents = {field: spec.agent} if field else {}
-    await check_spending(backend, spec, stored["environment"], agents, max_cost_usd)
+    await check_spending(backend, spec, record.environment.model_dump(), agents, max_cost_usd)
 
 
 def _require_models(agents: Mapping[str, Agent]) -> None:

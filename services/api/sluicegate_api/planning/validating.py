@@ -1,44 +1,41 @@
 """The first step of a request: look up what it names, and refuse what it may not call or pay for."""
 
 import asyncio
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from sluicegate.backend import Backend
 from sluicegate.core.case import Case, with_ids
+from sluicegate.core.copies import originals_of
 from sluicegate.core.errors import Conflict, InvalidInput, NotFound
-from sluicegate.core.gate import ResultSet
-from sluicegate.core.scoring.matching.matches import is_blank
-from sluicegate.core.scoring.usage import COST
+from sluicegate.core.images import Image, take_images
+from sluicegate.core.scoring.pair_costs import GatePrices
 from sluicegate.core.values import JsonObject, Spec
-from sluicegate.envs.catalog import DEFAULT, implied_environment, profile_of
+from sluicegate.envs.catalog import BUILT_IN, DEFAULT, implied_environment, profile_of
 from sluicegate.envs.profile import Profile
+from sluicegate.gates.own_runs import fetch_callers_run
+from sluicegate.gates.pairwise.plan import pairwise_among, refuse_pairwise
+from sluicegate.gates.sides.catalog import SIDE_KINDS, SideKinds
+from sluicegate.gates.sides.protocol import GateSide, Place
 from sluicegate.registry import blamed_on
-from sluicegate.scoring_plan import judge_agents
+from sluicegate.runs.copies import originals_for, originals_in_runs
+from sluicegate.runs.rescoring.plan import OTHER_CASES, Rescoring, plan_rescoring
+from sluicegate.scorers.kind import Surroundings
+from sluicegate.scorers.settling import scorers_with_defaults, settled_options, settled_scorers
 from sluicegate.specs.agent import Agent
 from sluicegate.specs.requests import (
-    DeploymentSide,
     EnvironmentSpec,
-    GateBaselineSide,
     GateSpec,
     RescoreSpec,
-    ResultsSide,
-    RunSide,
     RunSpec,
-    Side,
     Workload,
-    agent_json,
 )
 from sluicegate.store.database import Session
-from sluicegate.store.deployments import current_change
-from sluicegate.store.judging import refuse_judging
-from sluicegate.store.lifecycle import fetch
 from sluicegate.store.suites import all_cases, cases_digest, find_suite
-from sluicegate.store.tables import ACTIVE, DeploymentChangeRow, GateRow, RunRow, SuiteRow
-from sluicegate_api.planning.judging import pairwise_among
+from sluicegate.store.tables import ACTIVE, RunRow, SuiteRow
+from sluicegate_api.planning import baseline_options
+from sluicegate_api.planning.prices import plan_prices, require_prices
 from sluicegate_api.planning.spending import check_spending, check_stored_run
-from sluicegate_api.planning.usage import require_costs, require_prices
 from sluicegate_api.webhooks.receivers import check_callers_webhook
 
 _ONLY_IN_A_GATE = "compares two sides, so only a gate can have one"
@@ -48,18 +45,27 @@ _ONLY_IN_A_GATE = "compares two sides, so only a gate can have one"
 class CaseSet:
     cases: Sequence[Case]
     digest: str
+    originals: Mapping[str, str]
+    """For each copy's id, that of the first case that it can't be told from."""
     suite: SuiteRow | None = None
     """Set if they are stored already."""
+    images: Mapping[str, Image] = field(default_factory=dict)
+    """Those that came with them, by digest."""
 
     @classmethod
     def new(cls, cases: Sequence[Case]) -> "CaseSet":
-        numbered = with_ids(cases)
-        return cls(numbered, cases_digest(numbered))
+        numbered, images = take_images(with_ids(cases))
+        return cls(numbered, cases_digest(numbered), originals_of(numbered), images=images)
 
     @classmethod
     async def of_suite(cls, session: Session, suite_id: str) -> "CaseSet":
         suite = await session.get_one(SuiteRow, suite_id)
-        return cls(await all_cases(session, suite_id), suite.digest, suite)
+        cases = await all_cases(session, suite_id)
+        return cls(cases, suite.digest, await asyncio.to_thread(originals_of, cases), suite)
+
+    @property
+    def distinct(self) -> list[Case]:
+        return [case for case in self.cases if case.id not in self.originals]
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,90 +86,147 @@ class ValidWorkload:
 
 
 @dataclass(frozen=True, slots=True)
-class GateSide:
-    """Exactly one of `to_play`, `run` and `results` is set."""
-
-    role: str
-    name: str
-    spec: JsonObject
-    to_play: Agent | None = None
-    deployment: DeploymentChangeRow | None = None
-    run: RunRow | None = None
-    results: ResultSet | None = None
-
-    @property
-    def agent(self) -> JsonObject | None:
-        return agent_json(self.to_play) if self.to_play else self.run.spec["agent"] if self.run else None
-
-    @property
-    def is_logged(self) -> bool:
-        return "logged" in (self.agent or {})
-
-
-@dataclass(frozen=True, slots=True)
 class ValidGate:
     spec: GateSpec
+    part: str | None
+    """Its name, if it is one of a gate's named parts."""
     sides: Sequence[GateSide]
     case_set: CaseSet | None
     workload: ValidWorkload | None
     """Set if a side has yet to play."""
+    prices: GatePrices | None
+    """Set if a signal compares the sides' costs."""
+    rescorings: Mapping[str, Rescoring]
+    """By role, for stored runs whose plays are scored again."""
+    baseline_workload: ValidWorkload | None = None
+    """Set if the baseline has yet to play, with options of its own."""
 
 
 async def validate_run(backend: Backend, spec: RunSpec) -> ValidWorkload:
-    pairwise_among(spec.scorers, refusal=_ONLY_IN_A_GATE)
+    refuse_pairwise(spec.scorers, _ONLY_IN_A_GATE)
     return await _workload(backend, spec, await _named_cases(backend, spec), {"agent": spec.agent})
 
 
 async def validate_rescoring(
     backend: Backend, run_id: str, spec: RescoreSpec
 ) -> tuple[ValidWorkload, RunRow]:
-    pairwise_among(spec.scorers, refusal=_ONLY_IN_A_GATE)
+    refuse_pairwise(spec.scorers, _ONLY_IN_A_GATE)
     async with backend.database.read() as session:
-        source = await fetch(session, RunRow, run_id)
-        refuse_judging(source)
+        source = await fetch_callers_run(session, run_id)
         if source.status in ACTIVE:
             raise Conflict(f"run {run_id} hasn't ended; wait for it, or cancel it")
         case_set = await CaseSet.of_suite(session, source.suite_id)
-    stored = RunSpec.model_validate(source.spec)
+    stored = source.record.request()
     given = dict(spec) | {"limits": {**spec.limits.model_dump(), "max_turns": stored.limits.max_turns}}
+    if spec.cases and spec.suite:
+        raise InvalidInput("give `cases` or `suite`, not both")
+    if (spec.cases or spec.suite) and "scorers" not in spec.model_fields_set:
+        given["scorers"] = stored.scorers
     workload = Workload(environment=stored.environment, repeats=stored.repeats, **given)
-    return replace(await _workload(backend, workload, case_set, {}), agents=[stored.agent]), source
+    case_set = await _named_cases(backend, workload) or case_set
+    valid = await _workload(backend, workload, case_set, {}, played=[stored.agent])
+    return replace(valid, agents=[stored.agent]), source
 
 
-async def validate_gate(backend: Backend, spec: GateSpec, part: str | None = None) -> ValidGate:
+async def validate_gate(
+    backend: Backend, spec: GateSpec, part: str | None = None, kinds: SideKinds = SIDE_KINDS
+) -> ValidGate:
     case_set = await _named_cases(backend, spec)
     async with backend.database.read() as session:
-        sides = [await _side(session, role, getattr(spec, role), part) for role in ("baseline", "candidate")]
+        given = {"baseline": spec.baseline, "candidate": spec.candidate}
+        sides = [await kinds[type(side)](session, side, Place(role, part)) for role, side in given.items()]
         runs = {side.role: side.run for side in sides if side.run}
-        for role, run in runs.items():
-            case_set = case_set or await CaseSet.of_suite(session, run.suite_id)
-            if (await session.get_one(SuiteRow, run.suite_id)).digest != case_set.digest:
-                raise InvalidInput("this run's cases aren't the same as the gate's", field=f"{role}.run")
+        if runs and case_set is None:
+            case_set = await CaseSet.of_suite(session, next(iter(runs.values())).suite_id)
+    rescorings = {
+        role: rescoring
+        for role, run in runs.items()
+        if case_set and (rescoring := await _rescoring(backend, spec, case_set, run, f"{role}.run"))
+    }
     check_callers_webhook(backend.settings, spec.webhook)
     _check_sides(spec, sides)
+    if spec.baseline_options:
+        baseline_options.check_sides(sides, spec.baseline_options)
     for role, run in runs.items():
         if run.status != "completed" or spec.policy.rule == "rounds":
-            await check_stored_run(backend, run.spec, spec.limits.max_cost_usd, role)
-    workload = None
+            await check_stored_run(backend, run.record, spec.limits.max_cost_usd, role)
+        elif role == "candidate":  # Its judges may be shown decoys.
+            await check_stored_run(
+                backend, run.record.replacing(webhook=None), spec.limits.max_cost_usd, None
+            )
+    workload = baseline_workload = None
     if agents := {side.role: side.to_play for side in sides if side.to_play}:
-        filled_in = _with_settings_of(next(iter(runs.values())), spec) if runs else spec
-        workload = await _workload(backend, filled_in, case_set, agents)
-    elif [scorer.type for scorer in spec.scorers] == ["pairwise"]:
+        stored = next(iter(runs.values()), None)
+        filled_in = _with_settings_of(stored, spec) if stored else spec
+        workload = await _workload(backend, filled_in, case_set, agents, stored)
+        if spec.baseline_options and "baseline" in agents:
+            baseline_workload = await _with_own_options(backend, workload, spec.baseline_options, agents)
+    elif _scores_only_pairs(spec):
         await check_spending(backend, spec, {}, {}, spec.limits.max_cost_usd)
     elif spec.scorers:
         raise InvalidInput(
             "neither side plays here, so nothing would be scored; rescore the runs", field="scorers"
         )
-    if any(signal.score == COST and not signal.advisory for signal in spec.policy.signals or ()):
-        await require_costs(backend, runs)
-        if workload and all(scorer.name != COST for scorer in workload.workload.scorers):
-            await require_prices(backend, agents, case_set.cases if case_set else ())
-    return ValidGate(spec, sides, case_set, workload)
+    if case_set and workload is None:
+        records = [run.record for run in runs.values()]
+        case_set = replace(
+            case_set, originals=await asyncio.to_thread(originals_in_runs, case_set.cases, records)
+        )
+    if not spec.baseline_options:
+        _check_shown_alike(sides, workload)
+    cases = case_set.cases if case_set else ()
+    prices = await plan_prices(backend, spec, agents, runs, cases, workload.workload if workload else None)
+    return ValidGate(spec, part, sides, case_set, workload, prices, rescorings, baseline_workload)
+
+
+async def _with_own_options(
+    backend: Backend, valid: ValidWorkload, own: JsonObject, agents: Mapping[str, Agent]
+) -> ValidWorkload:
+    environment = baseline_options.baseline_environment(valid.environment, valid.workload.environment, own)
+    workload = valid.workload.model_copy(update={"environment": environment})
+    with baseline_options.for_the_baseline():
+        return await _workload(backend, workload, valid.case_set, agents)
+
+
+async def _rescoring(
+    backend: Backend, spec: GateSpec, case_set: CaseSet, run: RunRow, field: str
+) -> Rescoring | None:
+    """How a stored run must be scored again to be this gate's side, if it must."""
+    played = None
+    async with backend.database.read() as session:
+        if (await session.get_one(SuiteRow, run.suite_id)).digest != case_set.digest:
+            if spec.cases is None and spec.suite is None:  # Nothing says which run's targets are right.
+                raise InvalidInput(f"{OTHER_CASES}; give the gate `cases` or a `suite`", field=field)
+            played = await all_cases(session, run.suite_id)
+    try:
+        return await asyncio.to_thread(
+            plan_rescoring, backend.registry, run, case_set.cases, played, spec.policy
+        )
+    except InvalidInput as error:
+        raise InvalidInput(error.message, field=field) from None
+
+
+def _check_shown_alike(sides: Sequence[GateSide], workload: ValidWorkload | None) -> None:
+    """Whatever scores them, two models that weren't shown the same can't be compared."""
+    if not all(side.agent and Agent.model_validate(side.agent).kind == "model" for side in sides):
+        return
+    environments = [side.run.record.environment for side in sides if side.run]
+    if workload:
+        own = EnvironmentSpec(**workload.environment)
+        environments = [side.run.record.environment if side.run else own for side in sides]
+    baseline, candidate = environments
+    if baseline.name == candidate.name and baseline.name in BUILT_IN:
+        BUILT_IN[baseline.name].check_alike(baseline.options, candidate.options)
+
+
+def _scores_only_pairs(spec: GateSpec) -> bool:
+    return bool(spec.scorers) and all(scorer.compares_sides for scorer in spec.scorers)
 
 
 def _check_sides(spec: GateSpec, sides: Sequence[GateSide]) -> None:
-    has_results = any(side.results for side in sides)
-    pairwise_among(spec.scorers, refusal="needs both sides' episodes, which results lack" * has_results)
+    if any(side.results for side in sides):
+        refuse_pairwise(spec.scorers, "needs both sides' episodes, which results lack")
+    pairwise_among(spec.scorers)  # It refuses a second one.
     if all(side.is_logged for side in sides):
         raise InvalidInput(
             "is logged as the baseline is, so both would give the same replies", field="candidate"
@@ -171,26 +234,44 @@ def _check_sides(spec: GateSpec, sides: Sequence[GateSide]) -> None:
 
 
 async def _workload(
-    backend: Backend, workload: Workload, case_set: CaseSet | None, agents: Mapping[str, Agent]
+    backend: Backend,
+    workload: Workload,
+    case_set: CaseSet | None,
+    agents: Mapping[str, Agent],
+    beside: RunRow | None = None,
+    played: Sequence[Agent] = (),
 ) -> ValidWorkload:
+    """`beside` is the stored run that it will be compared with. It rescores the plays of `played`."""
     chosen = workload.environment or EnvironmentSpec(
         name=implied_environment(case_set.cases if case_set else (), {}) or DEFAULT
     )
     profile, given = profile_of(backend.registry.environment(chosen.name)), chosen.options
     if isinstance(workload, GateSpec) and case_set is None:
         given = profile.options_for_gate(given)
-    if case_set and judge_agents(workload.scorers) and all(is_blank(case.target) for case in case_set.cases):
-        given = profile.options_without_targets(given)
+    if beside is not None and beside.environment == chosen.name:
+        given = profile.options_beside(beside.record.environment.options, given)
     with blamed_on(profile.environment):
-        valid = ValidWorkload(
-            workload,
-            profile,
-            await asyncio.to_thread(profile.read_options, given),
-            case_set,
-            [*agents.values()],
+        options = await asyncio.to_thread(profile.read_options, given)
+    if case_set:
+        environment, players = EnvironmentSpec(name=chosen.name, options=given), [*agents.values(), *played]
+        originals = await asyncio.to_thread(
+            originals_for, case_set.cases, environment, workload.scorers, players
         )
+        case_set = replace(case_set, originals=originals)
+    # Five cases that were copied 40 times aren't five classes.
+    distinct = case_set.distinct if case_set else []
+    earlier = beside.record.scorers if beside else []
+    surroundings = Surroundings(distinct, profile.offers_actions(options, distinct), backend.registry.scorers)
+    scorers = scorers_with_defaults(workload.scorers, surroundings, earlier)
+    workload = workload.model_copy(update={"scorers": scorers}) if scorers else workload
+    if case_set and agents:  # A rescoring keeps the options that its source was played with.
+        options = await asyncio.to_thread(settled_options, profile, options, distinct, workload.scorers)
+    valid = ValidWorkload(workload, profile, options, case_set, [*agents.values()])
+    if case_set:
+        scorers = await asyncio.to_thread(settled_scorers, workload.scorers, distinct, earlier)
+        valid = replace(valid, workload=workload.model_copy(update={"scorers": scorers}))
     await check_spending(backend, workload, valid.environment, agents, workload.limits.max_cost_usd)
-    if any(scorer.type == "within" and COST in scorer.limits for scorer in workload.scorers):
+    if any(scorer.needs_prices for scorer in workload.scorers):
         await require_prices(backend, agents, case_set.cases if case_set else ())
     return valid
 
@@ -201,57 +282,17 @@ async def _named_cases(backend: Backend, workload: Workload) -> CaseSet | None:
     if workload.suite is None:
         return None
     async with backend.database.read() as session:
-        with _named_by("suite"):
+        try:
             return await CaseSet.of_suite(session, (await find_suite(session, workload.suite)).id)
-
-
-async def _side(session: Session, role: str, side: Side, part: str | None) -> GateSide:
-    if isinstance(side, GateBaselineSide):
-        with _named_by(f"{role}.baseline_of"):
-            return await _baseline_of(session, role, side.baseline_of, part)
-    if isinstance(side, RunSide):
-        with _named_by(f"{role}.run"):
-            run = await fetch(session, RunRow, side.run)
-        refuse_judging(run)
-        return GateSide(role, run.model, side.model_dump(), run=run)
-    if isinstance(side, DeploymentSide):
-        with _named_by(f"{role}.deployment"):
-            change = await current_change(session, side.deployment)
-        agent = Agent.model_validate(change.agent)
-        return GateSide(role, agent.name, side.model_dump(), to_play=agent, deployment=change)
-    if isinstance(side, ResultsSide):
-        results = await asyncio.to_thread(ResultSet, side.results, role)
-        return GateSide(role, side.name, {"results": None, "name": side.name}, results=results)
-    return GateSide(role, side.name, agent_json(side), to_play=side)
-
-
-async def _baseline_of(session: Session, role: str, gate_id: str, part: str | None) -> GateSide:
-    """It stands for the deployment that the earlier gate's baseline stood for, as that was then."""
-    whole = gate = await fetch(session, GateRow, gate_id)
-    if parts := whole.spec.get("parts"):
-        if part not in parts:
-            raise NotFound(f"gate {gate_id} has the parts {', '.join(parts)}; give this gate the same")
-        gate = await fetch(session, GateRow, parts[part])
-    if gate.baseline_run_id is None:
-        raise NotFound(f"the baseline of gate {gate_id} is a list of results, or its run was deleted")
-    run = await fetch(session, RunRow, gate.baseline_run_id)
-    change = await session.get(DeploymentChangeRow, (whole.deployment or "", whole.deployment_revision or 0))
-    return GateSide(role, run.model, {"run": run.id, "baseline_of": gate_id}, deployment=change, run=run)
-
-
-@contextmanager
-def _named_by(field: str) -> Iterator[None]:
-    try:
-        yield
-    except NotFound as error:
-        raise InvalidInput(str(error), field=field) from None
+        except NotFound as error:
+            raise InvalidInput(str(error), field="suite") from None
 
 
 def _with_settings_of(run: RunRow, spec: GateSpec) -> GateSpec:
     """The request, with what it leaves out taken from a stored run."""
-    stored = RunSpec.model_validate(run.spec)
+    stored = run.record.request()
     inherited = {name: getattr(stored, name) for name in {"scorers", "repeats"} - spec.model_fields_set}
-    if [scorer.type for scorer in spec.scorers] == ["pairwise"]:
+    if _scores_only_pairs(spec):
         inherited["scorers"] = [*spec.scorers, *stored.scorers]
     if spec.environment is None or (
         spec.environment.name == run.environment and not spec.environment.options

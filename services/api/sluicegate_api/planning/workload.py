@@ -1,15 +1,18 @@
 """Plans what a request plays: its cases and its scores."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sluicegate.core.case import Case
 from sluicegate.core.errors import InvalidInput
+from sluicegate.core.text.wording import count
 from sluicegate.core.values import JsonObject, clean_json
+from sluicegate.files.options import ImportOptions
 from sluicegate.registry import Registry, blamed_on
-from sluicegate.scoring_plan import most_judge_calls, plan_scoring
+from sluicegate.scorers.plan import most_judge_calls, plan_scoring
 from sluicegate.specs.agent import Agent
-from sluicegate.specs.requests import MAX_EPISODES
+from sluicegate.specs.records import RunRecord
+from sluicegate.specs.requests import MAX_EPISODES, agent_json
 from sluicegate.store.suites import digest_of
 from sluicegate_api.planning.logged import check_logged
 from sluicegate_api.planning.validating import CaseSet, ValidWorkload
@@ -29,11 +32,28 @@ class Plan:
     def spec(self) -> JsonObject:
         """The workload as it is stored, with everything pinned."""
         kept, suite = {"repeats", "scorers", "limits", "labels", "webhook"}, self.case_set.suite
-        return {
+        spec = {
             "environment": self.valid.environment,
             "suite": f"{suite.name}@{suite.version}" if suite and suite.name else None,
             **self.valid.workload.model_dump(mode="json", include=kept),
         }
+        if reuse := self.valid.workload.reuse:
+            spec["reuse"] = reuse
+        if options := self._import_options():
+            spec["import_options"] = options
+        return spec
+
+    def run_record(self, agent: Agent, paired_seed: int | None) -> RunRecord:
+        scorers = (scorer for scorer in self.valid.workload.scorers if not scorer.compares_sides)
+        listed = [scorer.model_dump(mode="json") for scorer in scorers]
+        record = RunRecord(**self.spec() | {"scorers": listed}, agent=agent_json(agent))
+        return record if paired_seed is None else record.replacing(paired_seed=paired_seed)
+
+    def _import_options(self) -> JsonObject:
+        suite, given = self.case_set.suite, self.valid.workload.import_options
+        if suite and suite.name:
+            given = ImportOptions.model_validate((suite.report or {}).get("options", {}))
+        return given.to_repeat() if given else {}
 
     def most_calls(self, agent: Agent) -> int:
         """For one agent, if nothing has to be retried."""
@@ -54,13 +74,19 @@ def plan_workload(registry: Registry, valid: ValidWorkload) -> Plan:
                 check_logged(valid.profile, options, case_set.cases)
             valid.profile.check_play(options, case_set.cases, agent, workload.limits.max_turns)
         warnings = [*map(str, environment.case_warnings(options, case_set.cases))]
-    if (count := len(case_set.cases) * workload.repeats) > MAX_EPISODES:
-        raise InvalidInput(f"makes {count:,} episodes; a run may have {MAX_EPISODES:,}", field="repeats")
+    if (episodes := len(case_set.cases) * workload.repeats) > MAX_EPISODES:
+        raise InvalidInput(f"makes {episodes:,} episodes; a run may have {MAX_EPISODES:,}", field="repeats")
     sources = plan_scoring(
-        workload.scorers, environment, options, case_set.cases, registry.scorers, valid.agents
+        workload.scorers,
+        environment,
+        options,
+        case_set.cases,
+        registry.scorers,
+        valid.agents,
+        registry.config,
     )
     stored_sources = {name: source.model_dump(mode="json") for name, source in sources.items()}
-    return Plan(valid, case_set, stored_sources, warnings + _twins_warning(case_set.cases))
+    return Plan(valid, case_set, stored_sources, [*warnings, *_twins_warnings(case_set)])
 
 
 def _own_cases(valid: ValidWorkload) -> CaseSet:
@@ -73,13 +99,20 @@ def _own_cases(valid: ValidWorkload) -> CaseSet:
     return CaseSet.new(cases)
 
 
-def _twins_warning(cases: Sequence[Case]) -> list[str]:
+def _twins_warnings(case_set: CaseSet) -> Iterator[str]:
+    cases, originals = case_set.cases, case_set.originals
+    if originals:
+        copy, original = next(iter(originals.items()))
+        left = count(len(cases) - len(originals), "case")
+        yield (
+            f"{len(originals):,} of {len(cases):,} cases are copies of another (as {copy!r} is of "
+            f"{original!r}), and count as its repeats. That leaves {left}."
+        )
     first_with: dict[str, str] = {}
-    firsts = ((first_with.setdefault(digest_of([c.input, c.target, c.params]), c.id), c.id) for c in cases)
-    twins = [(first, other) for first, other in firsts if first != other]
-    if not twins:
-        return []
-    return [
-        f"{len(twins):,} of {len(cases):,} cases have the same content as another (as {twins[0][0]!r} and "
-        f"{twins[0][1]!r}). They count as different cases, but say less than different ones would."
-    ]
+    distinct = (case for case in cases if case.id not in originals and case.metadata)
+    firsts = ((first_with.setdefault(digest_of([c.input, c.target, c.params]), c.id), c.id) for c in distinct)
+    if twins := [(first, other) for first, other in firsts if first != other]:
+        yield (
+            f"{len(twins):,} of {len(cases):,} cases differ from another only in their metadata (as "
+            f"{twins[0][0]!r} and {twins[0][1]!r}), so they count as different cases."
+        )

@@ -3,14 +3,13 @@ from typing import Annotated, Literal
 from fastapi import Path, Query
 from fastapi.responses import StreamingResponse
 
-from sluicegate.core.values import Spec
+from sluicegate.lanes.lifecycle import fetch
 from sluicegate.resources import Episode, EpisodeSummary, Page
 from sluicegate.resources.tags import RunTag
-from sluicegate.store import episodes, summaries
-from sluicegate.store.episodes import EpisodeFilter
-from sluicegate.store.lifecycle import fetch
+from sluicegate.runs import episodes, summaries
+from sluicegate.runs.episodes import EpisodeFilter
 from sluicegate.store.tables import RunRow
-from sluicegate_api.dependencies import Paging, ReadyBackend, RunId, api_router
+from sluicegate_api.dependencies import Paging, QuerySpec, ReadyBackend, RunId, api_router
 from sluicegate_api.exports import CSV, JSON_LINES
 from sluicegate_api.exports.episodes import chat_lines, score_rows
 from sluicegate_api.traces import with_trace_url
@@ -22,7 +21,7 @@ class EpisodeQuery(Paging, EpisodeFilter):
     pass
 
 
-class ExportQuery(Spec, EpisodeFilter):
+class ExportQuery(QuerySpec, EpisodeFilter):
     format: Literal["chat", "csv"] = "chat"
     """`chat` for JSON Lines of chats, or `csv` for scores."""
     usage: bool = False
@@ -40,10 +39,18 @@ class TagQuery(Paging):
 async def list_episodes(
     run_id: RunId, query: Annotated[EpisodeQuery, Query()], backend: ReadyBackend
 ) -> Page[EpisodeSummary]:
-    """In the order in which they are played."""
-    async with backend.database.read() as session:
-        query.check(await fetch(session, RunRow, run_id))
-        page = await episodes.list_episodes(session, run_id, query, cursor=query.cursor, limit=query.limit)
+    """List a run's episodes, in the order in which they are played."""
+
+    async def read() -> Page[EpisodeSummary]:
+        async with backend.database.read() as session:
+            query.check(await fetch(session, RunRow, run_id))
+            return await episodes.list_episodes(
+                session, run_id, query, cursor=query.cursor, limit=query.limit
+            )
+
+    page = await read()
+    if page.next_cursor is None and await episodes.create_unreached(backend.database, run_id, query):
+        page = await read()
     page.items = [with_trace_url(backend.settings, episode) for episode in page.items]
     return page
 
@@ -68,6 +75,7 @@ async def export_run(
     async with backend.database.read() as session:
         run = await fetch(session, RunRow, run_id)
     query.check(run)
+    await episodes.create_unreached(backend.database, run_id, query)
     as_csv = query.format == "csv"
     return StreamingResponse(
         score_rows(backend.database, run, query, with_usage=query.usage, with_tags=query.tags)

@@ -1,20 +1,23 @@
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import Body, Query, Response
 from pydantic import Field
 
+from sluicegate import retention
 from sluicegate.backend import Backend
-from sluicegate.core.gate.policy import Verdict
+from sluicegate.core.causes import CANCELLED_ON_REQUEST
+from sluicegate.gates.parts.rows import end_whole
+from sluicegate.gates.showing import cases as gate_cases
+from sluicegate.gates.showing import gates
+from sluicegate.gates.showing.tags import break_down
+from sluicegate.lanes.lifecycle import fetch, refuse_part
 from sluicegate.resources import Change, Estimate, Gate, GateCase, Page
 from sluicegate.resources.tags import GateTag
 from sluicegate.specs.requests import GateRetrySpec, GateSpec
-from sluicegate.store import gate_cases, gates, retention
-from sluicegate.store.gate_tags import break_down
-from sluicegate.store.lifecycle import fetch
-from sluicegate.store.parts import end_whole, refuse_part
+from sluicegate.stats.policy import Verdict
 from sluicegate.store.tables import ACTIVE, GateRow
 from sluicegate_api import examples
-from sluicegate_api.access import Caller
+from sluicegate_api.access.guard import Caller
 from sluicegate_api.dependencies import (
     GateId,
     Idempotency,
@@ -25,19 +28,14 @@ from sluicegate_api.dependencies import (
     api_router,
     once_ended,
 )
-from sluicegate_api.exports import MARKDOWN, XML
-from sluicegate_api.exports.junit import junit_report
-from sluicegate_api.exports.markdown import markdown_report
-from sluicegate_api.planning import retries, submitting
+from sluicegate_api.submitting import estimates, retries
+from sluicegate_api.submitting import requests as submitting
 from sluicegate_api.traces import with_trace_url
 from sluicegate_api.waiting_for import with_waits
 
 router = api_router("gates")
 
-_REPORTED_CASES = 20
-
 GateBody = Annotated[GateSpec, Body(openapi_examples=examples.GATES)]
-ReportFormat = Annotated[Literal["markdown", "junit"], Query(description="The kind of report.")]
 
 
 class GateFilter(SubmittedFilter):
@@ -59,18 +57,18 @@ async def create_gate(
     spec: GateBody, backend: ReadyBackend, key: Idempotency, caller: Caller, response: Response
 ) -> Gate:
     """Compare a candidate with a baseline."""
-    return await _accepted(backend, await submitting.submit_gate(backend, spec, key, caller), response)
+    return await accepted(backend, await submitting.submit_gate(backend, spec, key, caller), response)
 
 
 @router.post("/gates/estimate")
 async def estimate_gate(spec: GateBody, backend: ReadyBackend) -> Estimate:
     """Check a gate, and tell the most that it could use and whether it could approve. Nothing is spent."""
-    return await submitting.estimate_gate(backend, spec)
+    return await estimates.estimate_gate(backend, spec)
 
 
 @router.get("/gates")
 async def list_gates(query: Annotated[GateFilter, Query()], backend: ReadyBackend) -> Page[Gate]:
-    """Newest first, without their `earlier_gates`."""
+    """List gates, newest first, without their `earlier_gates`."""
     async with backend.database.read() as session:
         page = await gates.list_gates(session, labels=query.labels(), **query.model_dump(exclude={"label"}))
     page.items = [with_trace_url(backend.settings, gate) for gate in page.items]
@@ -106,24 +104,6 @@ async def list_gate_tags(
         return (await break_down(session, gate_id)).page(query.cursor, query.limit)
 
 
-@router.get(
-    "/gates/{gate_id}/report", response_class=Response, responses={200: {"content": {MARKDOWN: {}, XML: {}}}}
-)
-async def get_gate_report(
-    gate_id: GateId, backend: ReadyBackend, format: ReportFormat = "markdown", wait: Wait = 0
-) -> Response:
-    """Markdown for a pull request, or JUnit XML that is green only for an approval."""
-    gate, wanted = (
-        await get_gate(gate_id, backend, wait),
-        GateCaseFilter(change="worse", limit=_REPORTED_CASES),
-    )
-    gates = [gate, *[await get_gate(part.gate_id, backend) for part in gate.parts]]
-    shown = [(g, [] if g.parts else (await list_gate_cases(g.id, wanted, backend)).items) for g in gates]
-    if format == "junit":
-        return Response(junit_report(*shown[0], parts=shown[1:]), media_type=XML)
-    return Response("\n".join(markdown_report(*each) for each in shown), media_type=MARKDOWN)
-
-
 @router.post("/gates/{gate_id}/cancel")
 async def cancel_gate(gate_id: GateId, backend: ReadyBackend) -> Gate:
     """Stop a gate and the runs that it drives. One that has ended stays as it is."""
@@ -131,7 +111,7 @@ async def cancel_gate(gate_id: GateId, backend: ReadyBackend) -> Gate:
         gate = await fetch(session, GateRow, gate_id, lock=True)
         refuse_part(gate, "cancel")
         if gate.status in ACTIVE:
-            await end_whole(session, gate, "cancelled", "cancelled on request")
+            await end_whole(session, gate, "cancelled", CANCELLED_ON_REQUEST)
     await backend.coordinator.notify(gate_id)
     return await get_gate(gate_id, backend)
 
@@ -142,7 +122,7 @@ async def retry_gate(
 ) -> Gate:
     """Go on with a gate that failed, was cancelled, or was left inconclusive by errors or `max_rounds`."""
     await retries.retry_gate(backend, gate_id, spec or GateRetrySpec())
-    return await _accepted(backend, gate_id, response)
+    return await accepted(backend, gate_id, response)
 
 
 @router.delete("/gates/{gate_id}", status_code=204)
@@ -152,6 +132,6 @@ async def delete_gate(gate_id: GateId, backend: ReadyBackend) -> None:
         await retention.delete_gate(session, gate_id)
 
 
-async def _accepted(backend: Backend, gate_id: str, response: Response) -> Gate:
+async def accepted(backend: Backend, gate_id: str, response: Response) -> Gate:
     response.headers["Location"] = f"/gates/{gate_id}"
     return await get_gate(gate_id, backend)

@@ -6,14 +6,15 @@ from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from sluicegate import retention
+from sluicegate.coordinator.backlog import backlog
 from sluicegate.core.errors import Unavailable
 from sluicegate.resources import Backlog, Pruned
-from sluicegate.scheduling.backlog import backlog
 from sluicegate.specs.requests import PruneSpec
-from sluicegate.store import retention
 from sluicegate.store.clock import time_at
 from sluicegate.telemetry.metrics import BACKLOG
 from sluicegate_api.dependencies import ReadyBackend, api_router
+from sluicegate_api.deploying.metrics import watch_metrics
 
 probes = api_router("operations")
 router = api_router("operations")
@@ -21,13 +22,13 @@ router = api_router("operations")
 
 @probes.get("/healthz")
 async def check_health() -> dict[str, str]:
-    """The process is serving."""
+    """Answers as long as the process is serving."""
     return {"status": "ok"}
 
 
 @probes.get("/readyz")
 async def check_readiness(request: Request) -> dict[str, str]:
-    """The database takes writes and has a known schema. Redis isn't needed: runs wait in SQL meanwhile."""
+    """Answers 200 if the database takes writes and has a known schema. Without Redis, runs wait in SQL."""
     await request.app.state.backend.schema.check()
     await request.app.state.backend.check_writable()
     return {"status": "ok"}
@@ -35,20 +36,21 @@ async def check_readiness(request: Request) -> dict[str, str]:
 
 @router.get("/backlog")
 async def get_backlog(backend: ReadyBackend) -> Backlog:
-    """What to scale workers on. It respects limits on concurrency and how far ahead gates may spend."""
+    """Count the episodes that are running or could run now, to scale workers on."""
     async with backend.database.read() as session:
         return Backlog(episodes=await backlog(session))
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
 async def get_metrics(request: Request) -> Response:
-    """In Prometheus's text format."""
-    episodes = math.nan
+    """The metrics, in Prometheus's text format."""
+    episodes, watches = math.nan, b""
     with contextlib.suppress(Unavailable):  # The other metrics matter most when the database is down.
         await request.app.state.backend.schema.require()
         episodes = (await get_backlog(request.app.state.backend)).episodes
+        watches = await watch_metrics(request.app.state.backend.database)
     BACKLOG.set(episodes)
-    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+    return Response(generate_latest() + watches, media_type=CONTENT_TYPE_LATEST)
 
 
 @router.post("/prune")

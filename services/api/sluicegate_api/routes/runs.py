@@ -2,13 +2,15 @@ from typing import Annotated
 
 from fastapi import Body, Query, Response
 
+from sluicegate import retention
 from sluicegate.backend import Backend
+from sluicegate.core.causes import CANCELLED_ON_REQUEST
+from sluicegate.lanes.lifecycle import halt_run
 from sluicegate.resources import Estimate, Page, Run
+from sluicegate.runs import rows as runs
 from sluicegate.specs.requests import RescoreSpec, RetrySpec, RunSpec
-from sluicegate.store import retention, runs
-from sluicegate.store.lifecycle import halt_run
 from sluicegate_api import examples
-from sluicegate_api.access import Caller
+from sluicegate_api.access.guard import Caller
 from sluicegate_api.dependencies import (
     Idempotency,
     ReadyBackend,
@@ -18,7 +20,8 @@ from sluicegate_api.dependencies import (
     api_router,
     once_ended,
 )
-from sluicegate_api.planning import retries, submitting
+from sluicegate_api.submitting import estimates, retries
+from sluicegate_api.submitting import requests as submitting
 from sluicegate_api.traces import with_trace_url
 from sluicegate_api.waiting_for import with_waits
 
@@ -38,12 +41,12 @@ async def create_run(
 @router.post("/runs/estimate")
 async def estimate_run(spec: RunBody, backend: ReadyBackend) -> Estimate:
     """Check a run and tell the most that it could use. Nothing is stored or spent."""
-    return await submitting.estimate_run(backend, spec)
+    return await estimates.estimate_run(backend, spec)
 
 
 @router.get("/runs")
 async def list_runs(query: Annotated[SubmittedFilter, Query()], backend: ReadyBackend) -> Page[Run]:
-    """Newest first."""
+    """List runs, newest first."""
     async with backend.database.read() as session:
         page = await runs.list_runs(session, labels=query.labels(), **query.model_dump(exclude={"label"}))
     page.items = [with_trace_url(backend.settings, run) for run in page.items]
@@ -61,7 +64,7 @@ async def get_run(run_id: RunId, backend: ReadyBackend, wait: Wait = 0) -> Run:
 async def cancel_run(run_id: RunId, backend: ReadyBackend) -> Run:
     """Stop a run, and a gate that drives it. What was played is kept. An ended run stays as it is."""
     async with backend.database.write() as session:
-        await halt_run(session, run_id, "cancelled", "cancelled on request")
+        await halt_run(session, run_id, "cancelled", CANCELLED_ON_REQUEST)
     await backend.coordinator.notify(run_id)
     return await get_run(run_id, backend)
 
@@ -70,7 +73,7 @@ async def cancel_run(run_id: RunId, backend: ReadyBackend) -> Run:
 async def retry_run(
     run_id: RunId, backend: ReadyBackend, response: Response, spec: RetrySpec | None = None
 ) -> Run:
-    """Run again only what errored or never ran, from the last stored turn."""
+    """Play again only what errored or never ran, from the last stored turn."""
     await retries.retry_run(backend, run_id, spec or RetrySpec())
     return await _accepted(backend, run_id, response)
 

@@ -14,24 +14,34 @@ from sluicegate.core.values import Name
 from sluicegate.files.cases import read_cases
 from sluicegate.files.options import ImportOptions, ImportReport
 from sluicegate.resources import Page, Suite
+from sluicegate.resources.suites import SuiteChanges, SuiteRun
 from sluicegate.specs.requests import SuiteSpec
-from sluicegate.store import suites
+from sluicegate.store import suite_history, suites
 from sluicegate.store.database import Session
 from sluicegate.store.idempotency import RequestKey, write_once
+from sluicegate.store.images import case_with_images
 from sluicegate.store.paging import CHUNK
 from sluicegate_api import examples
-from sluicegate_api.access import Caller
+from sluicegate_api.access.guard import Caller
 from sluicegate_api.bodies import limited
-from sluicegate_api.dependencies import Idempotency, KeyHeader, Paging, ReadyBackend, api_router, request_key
+from sluicegate_api.dependencies import (
+    Idempotency,
+    KeyHeader,
+    Paging,
+    QuerySpec,
+    ReadyBackend,
+    api_router,
+    request_key,
+)
 from sluicegate_api.exports import JSON_LINES
-from sluicegate_api.planning.successes import successful_cases
 from sluicegate_api.planning.validating import CaseSet
+from sluicegate_api.suites import successful_cases
 
 router = api_router("suites")
 
 SuiteReference = Annotated[str, Path(description="`NAME` for the latest version, or `NAME@VERSION`.")]
 
-_A_FILE = {
+A_FILE = {
     "required": True,
     "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
 }
@@ -42,7 +52,7 @@ class SuiteFilter(Paging):
     """Only the versions of this suite."""
 
 
-class Upload(ImportOptions):
+class Upload(ImportOptions, QuerySpec):
     name: Name
     """The suite's name. One that is taken gets its next version."""
     filename: str | None = None
@@ -62,7 +72,7 @@ async def create_suite(
     return await _store(backend, spec.name, cases, spec.report, key, caller, response)
 
 
-@router.post("/suites/upload", status_code=201, openapi_extra={"requestBody": _A_FILE})
+@router.post("/suites/upload", status_code=201, openapi_extra={"requestBody": A_FILE})
 async def upload_suite(
     query: Annotated[Upload, Query()],
     request: Request,
@@ -87,14 +97,14 @@ async def upload_suite(
 
 @router.get("/suites")
 async def list_suites(query: Annotated[SuiteFilter, Query()], backend: ReadyBackend) -> Page[Suite]:
-    """Every version, newest first."""
+    """List every version of every suite, newest first."""
     async with backend.database.read() as session:
         return await suites.list_suites(session, **query.model_dump())
 
 
 @router.get("/suites/{suite}")
 async def get_suite(suite: SuiteReference, backend: ReadyBackend) -> Suite:
-    """By `NAME`, for the latest version, or by `NAME@VERSION`."""
+    """A suite's latest version by `NAME`, or another by `NAME@VERSION`."""
     async with backend.database.read() as session:
         return suites.suite_resource(await suites.find_suite(session, suite))
 
@@ -103,10 +113,28 @@ async def get_suite(suite: SuiteReference, backend: ReadyBackend) -> Suite:
 async def list_suite_cases(
     suite: SuiteReference, query: Annotated[Paging, Query()], backend: ReadyBackend
 ) -> Page[Case]:
-    """In the suite's order."""
+    """List a suite's cases, in its order."""
     async with backend.database.read() as session:
         return await suites.list_cases(
             session, (await suites.find_suite(session, suite)).id, **query.model_dump()
+        )
+
+
+@router.get("/suites/{suite}/changes")
+async def get_suite_changes(suite: SuiteReference, backend: ReadyBackend) -> SuiteChanges:
+    """The cases that a suite's version edited, added or removed."""
+    async with backend.database.read() as session:
+        return await suite_history.changes_in(session, await suites.find_suite(session, suite))
+
+
+@router.get("/suites/{suite}/runs")
+async def list_suite_runs(
+    suite: SuiteReference, query: Annotated[Paging, Query()], backend: ReadyBackend
+) -> Page[SuiteRun]:
+    """List the runs that used a suite's version, newest first."""
+    async with backend.database.read() as session:
+        return await suite_history.runs_of(
+            session, await suites.find_suite(session, suite), **query.model_dump()
         )
 
 
@@ -123,7 +151,8 @@ async def export_suite(suite: SuiteReference, backend: ReadyBackend) -> Streamin
         while True:
             async with backend.database.read() as session:
                 page = await suites.list_cases(session, suite_id, cursor=cursor, limit=CHUNK)
-            yield "".join(f"{case.model_dump_json()}\n" for case in page.items)
+            cases = [await case_with_images(backend.database, case) for case in page.items]
+            yield "".join(f"{case.model_dump_json()}\n" for case in cases)
             if (cursor := page.next_cursor) is None:
                 return
 
@@ -144,7 +173,13 @@ async def _store(
 
     async def write(session: Session) -> str:
         row = await suites.add_suite(
-            session, case_set.cases, case_set.digest, name=name, report=stored_report, created_by=by
+            session,
+            case_set.cases,
+            case_set.digest,
+            images=case_set.images,
+            name=name,
+            report=stored_report,
+            created_by=by,
         )
         return f"{name}@{row.version}"
 

@@ -4,16 +4,16 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
-from sluicegate import gate_wording
-from sluicegate.agent_wording import clipped
-from sluicegate.core.gate import SignalResult
+from sluicegate.agents.providers import scripted_name
 from sluicegate.core.text import json_text
 from sluicegate.core.text.wording import count, dollars, duration, percent, shortened, whole
 from sluicegate.core.values import JsonObject
-from sluicegate.gate_wording import signal_name
-from sluicegate.providers import scripted_name
 from sluicegate.resources import EpisodeSummary, Submitted
 from sluicegate.specs.agent import Agent, agent_name
+from sluicegate.stats import SignalResult
+from sluicegate.wording import gates as gate_wording
+from sluicegate.wording.agents import clipped
+from sluicegate.wording.gates import signal_name
 
 _NONE = "–"
 _GLOSSES = {

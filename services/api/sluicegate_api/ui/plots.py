@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import ceil, floor, log10
 from typing import NamedTuple
 
-from sluicegate.core.gate import SignalResult
+from sluicegate.stats import SignalResult
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,14 +15,25 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import BaseModel, ValidationError
 
-from sluicegate import gate_wording
-from sluicegate.agent_wording import changed_settings
-from sluicegate.core.errors import InvalidInput, NotFound, Unavailable
+from sluicegate.core.errors import Conflict, InvalidInput, NotFound, Unavailable
+from sluicegate.core.images import stored_images
 from sluicegate.core.problems import first_problem
-from sluicegate.next_steps import next_steps
-from sluicegate_api.access import has_keys
+from sluicegate.core.scoring.pair_costs import methods_in_words
+from sluicegate.core.text import conversations
+from sluicegate.wording import cases as case_wording
+from sluicegate.wording import episodes as episode_wording
+from sluicegate.wording import errors as error_wording
+from sluicegate.wording import gates as gate_wording
+from sluicegate.wording import reviews as review_wording
+from sluicegate.wording import verdicts
+from sluicegate.wording.agents import changed_settings, clipped, match_of
+from sluicegate.wording.breakdowns import tag_figures
+from sluicegate.wording.command_line import with_flags
+from sluicegate.wording.next_steps import next_steps
+from sluicegate_api.access.guard import has_keys
 from sluicegate_api.bodies import JsonRoute
 from sluicegate_api.ui import plots
+from sluicegate_api.ui.confusion import confusion_matrix
 from sluicegate_api.ui.formats import FILTERS
 
 log = structlog.get_logger(__name__)
@@ -55,9 +66,26 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.filters |= FILTERS
+_TEMPLATES.filters |= FILTERS | {"with_flags": with_flags}
 _TEMPLATES.globals |= {"plots": plots, "wording": gate_wording, "static_version": STATIC_VERSION}
-_TEMPLATES.globals |= {"next_steps": next_steps, "changed_settings": changed_settings}
+_TEMPLATES.globals |= {
+    "confusion_matrix": confusion_matrix,
+    "stored_images": stored_images,
+    "next_steps": next_steps,
+    "alone": False,
+    "only_reviews": False,
+    "case_wording": case_wording,
+    "episode_wording": episode_wording,
+    "verdicts": verdicts,
+    "conversations": conversations,
+    "error_wording": error_wording,
+    "tag_figures": tag_figures,
+    "review_wording": review_wording,
+    "clipped": clipped,
+    "changed_settings": changed_settings,
+    "match_of": match_of,
+    "methods_in_words": methods_in_words,
+}
 
 
 def render(request: Request, template: str, *, status: int = 200, **values: Any) -> HTMLResponse:
@@ -71,10 +99,20 @@ def render(request: Request, template: str, *, status: int = 200, **values: Any)
         server = shlex.quote(str(request.base_url).rstrip("/"))
         return f"SLUICEGATE_URL={server} sluicegate {shlex.join(arguments)}"
 
-    page = _TEMPLATES.get_template(f"{template}.html").render(
-        given=request.query_params, link=link, pasteable=pasteable, has_keys=has_keys(request), **values
+    page = fill(
+        template,
+        given=request.query_params,
+        link=link,
+        pasteable=pasteable,
+        has_keys=has_keys(request),
+        only_reviews=request.state.only_reviews,
+        **values,
     )
     return HTMLResponse(page, status, _HEADERS)
+
+
+def fill(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(f"{template}.html").render(**values)
 
 
 def query_of(request: Request, model: type[Query], **fixed: Any) -> Query:
@@ -104,6 +142,8 @@ class _PageRoute(JsonRoute):
                 return await handle(request)
             except NotFound as error:
                 status, cause = HTTPStatus.NOT_FOUND, str(error)
+            except Conflict as error:
+                status, cause = HTTPStatus.CONFLICT, str(error)
             except InvalidInput as error:
                 status, cause = HTTPStatus.UNPROCESSABLE_ENTITY, str(error)
             except Unavailable as error:

@@ -8,8 +8,10 @@ from pydantic import BaseModel, Field
 from sluicegate.core.episode.trajectory import StopReason
 from sluicegate.core.errors import NotFound
 from sluicegate.resources import Transcript
+from sluicegate.runs.episodes import count_episodes
 from sluicegate.store.clock import time_at
 from sluicegate_api.dependencies import ReadyBackend
+from sluicegate_api.routes.classes import classes_of_run
 from sluicegate_api.routes.episodes import EpisodeQuery, TagQuery, get_episode, list_episodes, list_run_tags
 from sluicegate_api.routes.runs import get_run
 from sluicegate_api.ui.rendering import ROWS, page_router, query_of, render
@@ -36,13 +38,17 @@ async def run_page(run_id: str, request: Request, backend: ReadyBackend) -> Resp
         wanted = TagQuery(score=chosen, cursor=paging.tags_after, limit=paging.limit)
         tags = await list_run_tags(run_id, wanted, backend)
     filters = query.model_dump(exclude={"cursor", "limit", "score"}, exclude_none=True)
+    async with backend.database.read() as session:
+        matching = await count_episodes(session, run_id, query) if filters else None
     return render(
         request,
         "run",
         run=run,
         chosen=chosen,
         page=page,
+        matching=matching,
         tags=tags,
+        classes=await classes_of_run(run, backend),
         filters=filters | {"score": chosen} if filters else {},
         stop_reasons=list(StopReason),
         now=await time_at(backend.database),
@@ -58,7 +64,8 @@ async def episode_page(episode_id: str, request: Request, backend: ReadyBackend)
         if query.abandoned > len(episode.abandoned):
             raise NotFound(f"episode {episode_id} has no abandoned play {query.abandoned}")
         transcript = episode.abandoned[query.abandoned - 1]
-    items = shown_steps(transcript) if query.view == "steps" else transcript.messages
+    steps = shown_steps(transcript)
+    items = steps if query.view == "steps" else transcript.messages
     end = query.cursor + ROWS
     return render(
         request,
@@ -68,6 +75,7 @@ async def episode_page(episode_id: str, request: Request, backend: ReadyBackend)
         now=await time_at(backend.database),
         query=query,
         transcript=transcript,
+        step_count=len(steps),
         items=items[query.cursor : end],
         next_cursor=end if end < len(items) else None,
     )

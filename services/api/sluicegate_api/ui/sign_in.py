@@ -1,4 +1,4 @@
-"""Trades a key for a cookie that can only read."""
+"""Trades a key for a cookie that can only read, and answer reviews."""
 
 import re
 from urllib.parse import parse_qs, quote
@@ -6,8 +6,8 @@ from urllib.parse import parse_qs, quote
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
-from sluicegate_api import access
-from sluicegate_api.throttle import Throttled
+from sluicegate_api.access import guard as access
+from sluicegate_api.access.throttle import Throttled
 from sluicegate_api.ui.rendering import page_router, render
 
 router = page_router()

@@ -7,16 +7,14 @@ from difflib import SequenceMatcher
 from itertools import groupby, zip_longest
 from typing import Any, Literal
 
-from sluicegate.core.episode.environment import ANSWER, REPLY
-from sluicegate.core.gate import first_difference
+from sluicegate.core.episode.environment import REPLY
 from sluicegate.core.text.json_text import same_json
 from sluicegate.core.values import JsonObject
 from sluicegate.resources import EpisodeStep, ModelCall, Transcript, UnreadableCall
+from sluicegate.wording.moves import ENVELOPE, Move, moves_of, parting_step
 from sluicegate_api.ui.app_parts import AppPart, app_parts, model_calls_by_turn
 from sluicegate_api.ui.scenes import Scene
 
-_ENVELOPE = ("reward", "done", "metadata")
-"""Keys of an OpenEnv observation that are about the step and not the world."""
 _MOST_TO_MATCH = 300
 """Matching takes more than linear time, so longer trajectories are laid side by side as they are."""
 
@@ -70,10 +68,19 @@ class ShownStep:
     number: int
     call: ModelCall | None
     """Only on the first of a reply's steps."""
-    step: EpisodeStep | None
+    move: Move
     seen_before: Any
     scene: Scene
     app: AppPart | None = None
+
+    @property
+    def step(self) -> EpisodeStep | None:
+        return self.move.step
+
+    @property
+    def has_result(self) -> bool:
+        """Whether what came of it is a tool's result or a user's words, and not the state of a world."""
+        return self.scene.is_conversation or self.app is not None
 
     @property
     def name(self) -> str:
@@ -87,7 +94,7 @@ class ShownStep:
     @property
     def is_answer(self) -> bool:
         """Words, be they the one answer or a reply in a conversation."""
-        return self.name in (ANSWER, REPLY) and list(self.arguments) == ["text"]
+        return self.step is not None and self.move.words is not None
 
     @property
     def is_reply(self) -> bool:
@@ -121,35 +128,25 @@ class ShownStep:
             return []
         if not (isinstance(seen, dict) and isinstance(self.seen_before, dict)):
             return [] if same_json(seen, self.seen_before) else [Difference("", "added", after=seen)]
-        old, new = (
-            {k: v for k, v in side.items() if k not in _ENVELOPE} for side in (self.seen_before, seen)
-        )
+        old, new = ({k: v for k, v in side.items() if k not in ENVELOPE} for side in (self.seen_before, seen))
         error = self.step.error  # It is shown by itself.
         return [change for change in differences(old, new) if error is None or change.after != error]
 
-    @property
-    def key(self) -> str:
-        """Equal for steps that did the same."""
-        return json.dumps(self.step.action if self.step else [self.said], sort_keys=True)
-
 
 def shown_steps(transcript: Transcript) -> list[ShownStep]:
-    steps = {turn: list(group) for turn, group in groupby(transcript.steps, lambda step: step.turn)}
     shown: list[ShownStep] = []
     seen, scene = transcript.first_observation, Scene.of(transcript)
     calls = model_calls_by_turn(transcript)
-    for turn, call in enumerate(transcript.turns):
-        taken = steps.get(turn, [])
+    for turn, moves in groupby(moves_of(transcript), lambda move: move.turn):
         app = transcript.app_turns[turn] if transcript.app_turns else None
-        # An app's own tool calls come before its reply, and a model's steps follow from its reply.
-        replied = app.tool_calls if app else 0
         parts = app_parts(app, calls.pop(turn, [])) if app else {}
-        for n, step in enumerate([*taken, None] if len(taken) == replied else taken):
-            reply = call if n == replied else None
-            shown.append(ShownStep(len(shown) + 1, reply, step, seen, scene, parts.get(n)))
-            seen = step.observation if step else seen
-    for unfinished in calls.values():
-        shown.append(ShownStep(len(shown) + 1, None, None, seen, scene, AppPart(unfinished)))
+        for move in moves:
+            reply = transcript.turns[turn] if move.place == (app.tool_calls if app else 0) else None
+            shown.append(ShownStep(len(shown) + 1, reply, move, seen, scene, parts.get(move.place)))
+            seen = move.step.observation if move.step else seen
+    for turn, unfinished in calls.items():
+        nothing = Move(turn, 0, step=None, words=None, deed="")
+        shown.append(ShownStep(len(shown) + 1, None, nothing, seen, scene, AppPart(unfinished)))
     return shown
 
 
@@ -157,25 +154,62 @@ def shown_steps(transcript: Transcript) -> list[ShownStep]:
 class Row:
     baseline: ShownStep | None
     candidate: ShownStep | None
+    is_parting: bool = False
 
     @property
     def same(self) -> bool:
-        return bool(self.baseline and self.candidate and self.baseline.key == self.candidate.key)
+        return self._is_one_deed and not self.has_other_result
+
+    @property
+    def has_other_result(self) -> bool:
+        """Once two sides have parted, their worlds are bound to differ, so only tools' results count."""
+        old, new = self.baseline, self.candidate
+        if not (old and new and self._is_one_deed):
+            return False
+        return old.move.result != new.move.result and (self.is_parting or old.has_result)
+
+    @property
+    def how_results_differ(self) -> str | None:
+        if not (self.baseline and self.candidate and self.has_other_result):
+            return None
+        if self.baseline.is_reply:
+            return "the user answered the same reply differently"
+        for role, side in (("baseline", self.baseline), ("candidate", self.candidate)):
+            if side.move.lacks_result:
+                return f"the {role}'s call got no result"
+        return "the same call had different results"
+
+    @property
+    def _is_one_deed(self) -> bool:
+        return bool(self.baseline and self.candidate and self.baseline.move.deed == self.candidate.move.deed)
 
 
 def side_by_side(
     baseline: Sequence[ShownStep], candidate: Sequence[ShownStep]
 ) -> tuple[list[Row], list[Row]]:
     """The steps that both begin with, and the rest, lined up so that a skipped step shows as a gap."""
-    keys = [shown.key for shown in baseline], [shown.key for shown in candidate]
-    shared = (first_difference(*keys) or len(baseline) + 1) - 1
+    moves = [shown.move for shown in baseline], [shown.move for shown in candidate]
+    shared = (parting_step(*moves) or len(baseline) + 1) - 1
     old, new = baseline[shared:], candidate[shared:]
-    if max(len(old), len(new)) > _MOST_TO_MATCH:
-        rest = [Row(*pair) for pair in zip_longest(old, new)]
+    if old and new and (parting := Row(old[0], new[0], is_parting=True)).has_other_result:
+        rest = [parting, *_aligned(old[1:], new[1:])]
     else:
-        matcher = SequenceMatcher(None, keys[0][shared:], keys[1][shared:], autojunk=False)
-        rest = [row for _, i, j, k, m in matcher.get_opcodes() for row in _line_up(old[i:j], new[k:m])]
+        rest = _aligned(old, new)
     return [Row(*pair) for pair in zip(baseline[:shared], candidate[:shared], strict=True)], rest
+
+
+def folded_count(shared: Sequence[Row]) -> int:
+    """How many of the shared steps can be put away: those before the user's last message."""
+    answered = [at for at, row in enumerate(shared) if row.baseline and row.baseline.move.users_answer]
+    return answered[-1] if answered else len(shared)
+
+
+def _aligned(old: Sequence[ShownStep], new: Sequence[ShownStep]) -> list[Row]:
+    if max(len(old), len(new)) > _MOST_TO_MATCH:
+        return [Row(*pair) for pair in zip_longest(old, new)]
+    deeds = [shown.move.deed for shown in old], [shown.move.deed for shown in new]
+    matcher = SequenceMatcher(None, *deeds, autojunk=False)
+    return [row for _, i, j, k, m in matcher.get_opcodes() for row in _line_up(old[i:j], new[k:m])]
 
 
 def _line_up(old: Sequence[ShownStep], new: Sequence[ShownStep]) -> Iterator[Row]:

@@ -9,15 +9,15 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
 from datetime import timedelta
 
-import aiohttp
 import structlog
 
 from sluicegate.backend import Backend
 from sluicegate.core.errors import InvalidInput, Unavailable
 from sluicegate.store import deliveries
+from sluicegate.store.hidden_urls import with_whole_urls
 from sluicegate.store.tables import DeliveryRow, EventRow
 from sluicegate.telemetry.metrics import WEBHOOK_ATTEMPTS
-from sluicegate_api.webhooks.posting import TIMEOUT_SECONDS, Failure, http_session, post
+from sluicegate_api.webhooks.posting import TIMEOUT_SECONDS, Failure, Poster
 from sluicegate_api.webhooks.receivers import Receivers
 
 log = structlog.get_logger(__name__)
@@ -40,6 +40,7 @@ class WebhookSender:
         self._backend = backend
         self._listener = listener
         self._receivers = Receivers(backend.settings, backend.config)
+        self._poster = Poster()
         self._under_way: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._wake = asyncio.Event()
         self._stopping = False
@@ -48,8 +49,8 @@ class WebhookSender:
     @contextlib.asynccontextmanager
     async def delivering(self) -> AsyncIterator[None]:
         """On the way out it makes one last quick try, so that a one-shot command delivers too."""
-        async with http_session() as http:
-            loop = asyncio.create_task(self._run(http))
+        async with contextlib.aclosing(self._poster):
+            loop = asyncio.create_task(self._run())
             try:
                 yield
             finally:
@@ -61,12 +62,12 @@ class WebhookSender:
                     task.cancel()  # Its delivery is due again when the lease runs out.
                 await asyncio.wait(left, timeout=1)
 
-    async def _run(self, http: aiohttp.ClientSession) -> None:
+    async def _run(self) -> None:
         while True:
             self._wake.clear()
             is_last, found_work = self._stopping and not self._under_way, False
             with _surviving_errors():
-                found_work = await self._look(http)
+                found_work = await self._look()
             if found_work:
                 continue
             if is_last:
@@ -74,7 +75,7 @@ class WebhookSender:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._wake.wait(), _POLL_SECONDS)
 
-    async def _look(self, http: aiohttp.ClientSession) -> bool:
+    async def _look(self) -> bool:
         database = self._backend.database
         await self._backend.schema.require()
         if time.monotonic() >= self._next_sweep:
@@ -84,10 +85,10 @@ class WebhookSender:
         events = await deliveries.fan_out(database, self._receivers.deliveries_of) if has_events else ()
         for event in events:
             self._listener(event)
-        started = bool(events or has_due) and await self._start_due(http)
+        started = bool(events or has_due) and await self._start_due()
         return bool(events) or started
 
-    async def _start_due(self, http: aiohttp.ClientSession) -> bool:
+    async def _start_due(self) -> bool:
         full_urls, full_servers = self._full()
         due = await deliveries.due(self._backend.database, full_urls, full_servers, limit=_AT_ONCE)
         started = False
@@ -96,7 +97,7 @@ class WebhookSender:
             full_urls, full_servers = self._full()
             is_full = delivery.url in full_urls or _server_of(delivery.url) in full_servers
             if not is_full and key not in self._under_way and len(self._under_way) < _AT_ONCE:
-                self._under_way[key], started = asyncio.create_task(self._deliver(http, delivery)), True
+                self._under_way[key], started = asyncio.create_task(self._deliver(delivery)), True
         return started
 
     def _full(self) -> tuple[list[str], list[str]]:
@@ -107,23 +108,24 @@ class WebhookSender:
             [server for server, count in servers.items() if count >= _AT_ONE_SERVER],
         )
 
-    async def _deliver(self, http: aiohttp.ClientSession, delivery: DeliveryRow) -> None:
+    async def _deliver(self, delivery: DeliveryRow) -> None:
         with _surviving_errors():
             try:
                 if await deliveries.claim(self._backend.database, delivery, lease=_LEASE):
-                    await self._settle(delivery, await self._attempt(http, delivery))
+                    await self._settle(delivery, await self._attempt(delivery))
             except Exception:
                 await asyncio.sleep(_POLL_SECONDS)  # It may still be due, and must not spin.
                 raise
         del self._under_way[delivery.event_id, delivery.url]
         self._wake.set()
 
-    async def _attempt(self, http: aiohttp.ClientSession, delivery: DeliveryRow) -> Failure | None:
+    async def _attempt(self, delivery: DeliveryRow) -> Failure | None:
         try:
             signer = self._receivers.signer_for(delivery)
         except InvalidInput as error:  # Not final: in a rolling update, the next replica may know it.
             return Failure(str(error))
-        return await post(http, delivery, signer)
+        url = await with_whole_urls(self._backend.database, delivery.url)
+        return await self._poster.post(delivery, url, signer)
 
     async def _settle(self, delivery: DeliveryRow, failure: Failure | None) -> None:
         if failure is None:

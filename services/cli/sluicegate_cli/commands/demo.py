@@ -1,8 +1,8 @@
-from sluicegate_cli.exits import Exit
 from sluicegate_cli.following import follow_gate
-from sluicegate_cli.options import Json
+from sluicegate_cli.output.exits import Exit
+from sluicegate_cli.output.terminal import err, out, print_json
+from sluicegate_cli.parsing.options import Json
 from sluicegate_cli.session import connect, ignore_settings
-from sluicegate_cli.terminal import err, out, print_json
 from sluicegate_cli.views.gates import show_gate, show_gate_page
 
 _SPEC = {"baseline": "scripted/careful", "candidate": "scripted/hasty", "labels": {"demo": "true"}}

@@ -10,7 +10,8 @@ from typer import Argument, Option, Typer
 from sluicegate.core.episode.environment import Environment
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject, Spec
-from sluicegate_cli.options import (
+from sluicegate_cli.output.terminal import out, print_json
+from sluicegate_cli.parsing.options import (
     DEFAULT_HOST,
     DEFAULT_PORT,
     Host,
@@ -21,9 +22,8 @@ from sluicegate_cli.options import (
     json_pairs,
     with_groups,
 )
+from sluicegate_cli.requests.specs import read_file_options
 from sluicegate_cli.session import connect
-from sluicegate_cli.specs import read_file_options
-from sluicegate_cli.terminal import out, print_json
 from sluicegate_cli.views.environments import show_environment
 
 app = Typer()
@@ -84,12 +84,12 @@ def serve(
     """Serve an environment over the OpenEnv protocol."""
     from sluicegate.settings import load_settings
     from sluicegate_api.env_server import create_env_app
-    from sluicegate_cli.servers.hosting import run_loop
+    from sluicegate_cli.servers.hosting import run_server
     from sluicegate_cli.servers.processes import run_app
 
     environment, options, params = choice.load()
     server = create_env_app(environment, options, capacity=capacity, default_params=params)
-    run_loop(run_app(load_settings(), server, host, port))
+    run_server(run_app(load_settings(), server, host, port))
 
 
 @app.command()

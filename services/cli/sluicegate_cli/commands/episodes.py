@@ -5,7 +5,7 @@ from typer import Argument, Option, Typer
 
 from sluicegate.client.asynchronous import EpisodeFilters
 from sluicegate.resources import EpisodeStatus
-from sluicegate_cli.options import Json, Limit, flag, with_groups
+from sluicegate_cli.parsing.options import Json, Limit, flag, with_groups
 from sluicegate_cli.session import connect
 from sluicegate_cli.views import words
 from sluicegate_cli.views.episodes import episode_header, episode_row, show_episode

@@ -4,27 +4,27 @@ from typing import Annotated, Literal
 from typer import Argument, Option, Typer
 
 from sluicegate.core.errors import Conflict
-from sluicegate.core.gate.policy import Verdict
-from sluicegate.core.text import wording
 from sluicegate.resources import Change, Gate, Status
-from sluicegate.resources.tags import GateTag
-from sluicegate_cli import flags
-from sluicegate_cli.after_verdict import AfterVerdict, ModelFile, apply_gate
-from sluicegate_cli.commands.gate import decide
-from sluicegate_cli.exits import Exit, exit_for_gate
+from sluicegate.stats.policy import Verdict
+from sluicegate.wording.breakdowns import TAG_HEADER, tag_row
+from sluicegate.wording.reviews import standing
+from sluicegate.wording.verdicts import what_happened
+from sluicegate_cli.commands.reviews import GateId, gate_commands
 from sluicegate_cli.following import Warnings
-from sluicegate_cli.options import Json, LabelFilter, Limit, Output, text_pairs, with_groups
-from sluicegate_cli.policy_flags import MaxRounds
-from sluicegate_cli.saving import save
+from sluicegate_cli.output.exits import Exit, exit_for_gate
+from sluicegate_cli.output.saving import save
+from sluicegate_cli.output.terminal import err, out, print_json
+from sluicegate_cli.parsing.options import Json, LabelFilter, Limit, Output, text_pairs, with_groups
+from sluicegate_cli.requests import flags
+from sluicegate_cli.requests.policy_flags import MaxRounds
 from sluicegate_cli.session import connect
-from sluicegate_cli.terminal import err, out, print_json
+from sluicegate_cli.shipping.after_verdict import AfterVerdict, ModelFile, apply_gate
 from sluicegate_cli.views import words
-from sluicegate_cli.views.gates import CASE_HEADER, GATE_HEADER, case_row, gate_row, show_gate, show_gate_page
+from sluicegate_cli.views.cases import CASE_HEADER, case_row
+from sluicegate_cli.views.gates import GATE_HEADER, gate_row, show_gate, show_gate_page
 
 app = Typer()
-
-GateId = Annotated[str, Argument(metavar="GATE", help="The gate's id.")]
-_TAG_HEADER = ("Tag", "Mean delta", "Cases", "Worse", "Better", "Errored")
+app.add_typer(gate_commands)
 
 
 @app.command("list")
@@ -77,7 +77,7 @@ def list_tags(gate_id: GateId, limit: Limit = 50, as_json: Json = False) -> None
     """List how the cases that a gate read changed, tag by tag, worst first."""
     with connect() as session:
         gate, found = session.client.get_gate(gate_id), session.client.list_gate_tags(gate_id)
-        words.show_list(found, "tags", _TAG_HEADER, _tag_row, limit=limit, as_json=as_json)
+        words.show_list(found, "tags", TAG_HEADER, partial(tag_row, gate), limit=limit, as_json=as_json)
     _say_if_partial(gate)
 
 
@@ -101,6 +101,8 @@ def retry(
     as_json: flags.JsonResult = False,
 ) -> Exit:
     """Go on with a gate that has no verdict, had errors or ran out of rounds. Exits as `gate` does."""
+    from sluicegate_cli.commands.gate import decide  # The other commands here need none of its imports.
+
     with connect() as session:
         client = session.client
         gate = client.get_gate(gate_id)
@@ -131,7 +133,9 @@ def apply(gate_id: GateId, *, model_file: ModelFile, as_json: Json = False) -> E
             raise Conflict(f"gate {gate.id} has no verdict yet")
         code = exit_for_gate(gate)
         if code is not Exit.OK:
-            screen.prose(gate.reason if gate.verdict and gate.reason else f"No verdict: {gate.error}")
+            screen.message(what_happened(gate))
+        for sentence in standing(gate):
+            screen.prose(sentence)
         result = {"outcome": "deployed" if code is Exit.OK else "kept_old", "deployment": None}
         if moves:
             result = apply_gate(session.client, gate, screen).model_dump(mode="json")
@@ -145,15 +149,16 @@ def apply(gate_id: GateId, *, model_file: ModelFile, as_json: Json = False) -> E
 def report(
     gate_id: GateId,
     format: Annotated[
-        Literal["markdown", "junit"] | None,
-        Option(help="By default `markdown`, or `junit` for an .xml file."),
+        Literal["markdown", "junit", "html"] | None,
+        Option(help="By default `markdown`, `junit` for an .xml file, or `html` for an .html file."),
     ] = None,
     output: Output = None,
 ) -> None:
-    """Write a gate's report for a pull request, or for a CI system's test tab."""
-    is_xml = output is not None and output.suffix.lower() == ".xml"
+    """Write a gate's report for a pull request, for a CI system's test tab, or as one page."""
+    by_suffix: dict[str, Literal["junit", "html"]] = {".xml": "junit", ".html": "html", ".htm": "html"}
+    implied = by_suffix.get(output.suffix.lower()) if output else None
     with connect() as session:
-        text = session.client.get_gate_report(gate_id, format or ("junit" if is_xml else "markdown"))
+        text = session.client.get_gate_report(gate_id, format or implied or "markdown")
     save([text.encode()], output)
 
 
@@ -169,12 +174,6 @@ def delete(gate_ids: Annotated[list[str], Argument(metavar="GATE...")]) -> None:
 def _check(gate: Gate, after_verdict: AfterVerdict, model_file: ModelFile) -> None:
     has_agent = gate.candidate_agent is not None
     after_verdict.check(model_file, from_deployment=gate.deployment is not None, names_an_agent=has_agent)
-
-
-def _tag_row(tag: GateTag) -> list[str]:
-    counts = (tag.cases, *(tag.changes[change] for change in ("worse", "better", "errored")))
-    moved = wording.delta(tag.delta) if any(tag.changes.values()) else "not compared"
-    return [words.short(tag.tag, 40), moved, *map(wording.whole, counts)]
 
 
 def _say_if_partial(gate: Gate) -> None:

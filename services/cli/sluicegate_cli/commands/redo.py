@@ -4,14 +4,14 @@ from typer import Argument
 
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject
-from sluicegate_cli import flags
-from sluicegate_cli.after_verdict import AfterVerdict, ModelFile
 from sluicegate_cli.commands.gate import decide
 from sluicegate_cli.commands.run import play
-from sluicegate_cli.exits import Exit
 from sluicegate_cli.following import Warnings
-from sluicegate_cli.options import flag, json_or_text, text_pairs, with_groups
+from sluicegate_cli.output.exits import Exit
+from sluicegate_cli.parsing.options import flag, json_or_text, text_pairs, with_groups
+from sluicegate_cli.requests import flags
 from sluicegate_cli.session import connect
+from sluicegate_cli.shipping.after_verdict import AfterVerdict, ModelFile
 
 _TEXT_FIELDS = ("model", "suite", "system_prompt")
 """A model may be called `4`, and a prompt may be JSON."""
@@ -58,9 +58,17 @@ def redo(
         )
 
 
+def _keys(path: str, body: JsonObject) -> list[str]:
+    """A part's name may hold dots."""
+    for part in sorted(body.get("parts") or (), key=len, reverse=True):
+        if path.startswith(prefix := f"parts.{part}."):
+            return ["parts", part, *path.removeprefix(prefix).split(".")]
+    return path.split(".")
+
+
 def _changed(body: JsonObject, changes: list[str] | None) -> JsonObject:
     for path, text in text_pairs(changes, "--set").items():
-        *outer, name = path.split(".")
+        *outer, name = _keys(path, body)
         holder: Any = body
         for depth, key in enumerate(outer, 1):
             if isinstance(holder, list):

@@ -5,16 +5,17 @@ from typer import Argument, Option, Typer
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.text import wording
 from sluicegate.resources import Status
-from sluicegate_cli import flags
+from sluicegate.wording.errors import errored_tags
 from sluicegate_cli.commands.episodes import EpisodeFlags, RunId
+from sluicegate_cli.commands.reviews import CaseFiles, Suite, rescoring_body, run_commands
 from sluicegate_cli.commands.run import Spec, play
-from sluicegate_cli.exits import Exit
 from sluicegate_cli.following import Warnings
-from sluicegate_cli.options import Json, LabelFilter, Limit, Output, flag, text_pairs, with_groups
-from sluicegate_cli.saving import save
+from sluicegate_cli.output.exits import Exit
+from sluicegate_cli.output.saving import save
+from sluicegate_cli.output.terminal import err, out
+from sluicegate_cli.parsing.options import Json, LabelFilter, Limit, Output, flag, text_pairs, with_groups
+from sluicegate_cli.requests import flags
 from sluicegate_cli.session import connect
-from sluicegate_cli.specs import Draft
-from sluicegate_cli.terminal import out
 from sluicegate_cli.views import words
 from sluicegate_cli.views.runs import (
     RUN_HEADER,
@@ -26,6 +27,7 @@ from sluicegate_cli.views.runs import (
 )
 
 app = Typer()
+app.add_typer(run_commands)
 
 
 @app.command("list")
@@ -62,6 +64,8 @@ def list_tags(
     with connect() as session:
         found = session.client.list_run_tags(run_id, score=score)
         words.show_list(found, "tags", run_tag_header(score), run_tag_row, limit=limit, as_json=as_json)
+        if lost := errored_tags(session.client.get_run(run_id)):
+            err.prose((lost, "yellow"))
 
 
 @app.command()
@@ -92,20 +96,24 @@ def rescore(
     *,
     match: Annotated[
         str | None,
-        flag("Scoring", "HOW", "Compare the last reply with the target: exact, contains, number or json."),
+        flag("Scoring", "HOW", "Compare the last reply with the target, as `run --match` does."),
     ] = None,
+    cases: CaseFiles = None,
+    suite: Suite = None,
+    reading: flags.FileFlags,
     scoring: flags.ScoringFlags,
     limits: flags.LimitFlags,
     labels: flags.Labels = None,
     as_json: flags.JsonResult = False,
 ) -> Exit:
-    """Score a run's stored trajectories with new scorers, as a new run. The agent isn't called."""
-    body = Draft.read(spec).body
+    """Score a run's stored trajectories with new scorers or targets, as a new run. The agent isn't called."""
+    body = rescoring_body(spec, cases, suite, reading)
     matches = [{"type": "match", "match": match}] if match else []
     flags.lay_over(body, limits, labels, [*matches, *scoring.scorers()])
-    if not body.get("scorers"):
+    if not (body.get("scorers") or body.get("cases") or body.get("suite")):
         raise InvalidInput(
-            "name a scorer with --judge, --match or --scorer, or give a spec that has `scorers`"
+            "name a scorer with --judge, --match or --scorer, or give a spec that has `scorers`; "
+            "or give other cases with --cases"
         )
     with connect() as session:
         return play(session, lambda: session.client.rescore_run(run_id, body), Warnings(), as_json=as_json)

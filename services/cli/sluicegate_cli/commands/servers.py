@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from sluicegate.core.errors import Conflict
-from sluicegate_cli.options import DEFAULT_CONCURRENCY, DEFAULT_HOST, DEFAULT_PORT, Host, Port
-from sluicegate_cli.terminal import err, out
+from sluicegate_cli.output.terminal import err, out
+from sluicegate_cli.parsing.options import DEFAULT_CONCURRENCY, DEFAULT_HOST, DEFAULT_PORT, Host, Port
 
 Concurrency = Annotated[int, Option(min=1, metavar="N", help="Episodes that the worker plays at once.")]
 
@@ -21,8 +21,8 @@ def serve(
     SLUICEGATE_REDIS_URL are set.
     """
     from sluicegate.settings import load_settings
-    from sluicegate_cli.folder import folder_of
-    from sluicegate_cli.servers.hosting import run_loop
+    from sluicegate_cli.servers.folder import folder_of
+    from sluicegate_cli.servers.hosting import run_server
     from sluicegate_cli.servers.processes import run_both
 
     settings = load_settings()
@@ -30,7 +30,7 @@ def serve(
     with folder.claimed(err.prose) if folder else nullcontext() as url:
         if folder and url:
             raise Conflict(f"{folder.path} is already served at {url}")
-        run_loop(
+        run_server(
             run_both(settings, folder, host=host, port=port, concurrency=concurrency, on_listening=_welcome)
         )
 
@@ -38,10 +38,10 @@ def serve(
 def api(host: Host = DEFAULT_HOST, port: Port = DEFAULT_PORT) -> None:
     """Serve the API and its web pages, on SLUICEGATE_DATABASE_URL and SLUICEGATE_REDIS_URL."""
     from sluicegate.settings import load_settings
-    from sluicegate_cli.servers.hosting import run_loop
+    from sluicegate_cli.servers.hosting import run_server
     from sluicegate_cli.servers.processes import run_api
 
-    run_loop(run_api(load_settings(), host, port))
+    run_server(run_api(load_settings(), host, port))
 
 
 def worker(
@@ -53,19 +53,19 @@ def worker(
 ) -> None:
     """Play and score episodes, on SLUICEGATE_DATABASE_URL and SLUICEGATE_REDIS_URL."""
     from sluicegate.settings import load_settings
-    from sluicegate_cli.servers.hosting import run_loop
+    from sluicegate_cli.servers.hosting import run_server
     from sluicegate_cli.servers.processes import run_worker
 
-    run_loop(run_worker(load_settings(), concurrency, host, port))
+    run_server(run_worker(load_settings(), concurrency, host, port))
 
 
 def migrate() -> None:
     """Create or upgrade the tables at SLUICEGATE_DATABASE_URL. It is safe to start twice."""
     from sluicegate.settings import load_settings
-    from sluicegate_cli.servers.hosting import run_loop
+    from sluicegate_cli.servers.hosting import run_server
     from sluicegate_cli.servers.processes import run_migrations
 
-    changed = run_loop(run_migrations(load_settings()))
+    changed = run_server(run_migrations(load_settings()))
     out.line("The database is migrated." if changed else "The database is up to date.")
 
 

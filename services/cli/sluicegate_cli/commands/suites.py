@@ -8,14 +8,23 @@ from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject
 from sluicegate.files.cases import read_cases
 from sluicegate.resources import Suite
-from sluicegate_cli.case_files import import_options
-from sluicegate_cli.flags import FileFlags
-from sluicegate_cli.options import Json, Limit, Output, flag_name, given, with_groups
-from sluicegate_cli.saving import save
+from sluicegate_cli.output.saving import save
+from sluicegate_cli.output.terminal import err
+from sluicegate_cli.own_files import note_own_files
+from sluicegate_cli.parsing.options import Json, Limit, Output, flag_name, given, with_groups
+from sluicegate_cli.requests.case_files import import_options
+from sluicegate_cli.requests.flags import FileFlags
 from sluicegate_cli.session import Session, connect
-from sluicegate_cli.terminal import err
 from sluicegate_cli.views import words
-from sluicegate_cli.views.suites import SUITE_HEADER, reference, show_import_report, show_suite, suite_row
+from sluicegate_cli.views.suites import (
+    SUITE_HEADER,
+    reference,
+    show_changes,
+    show_import_report,
+    show_runs,
+    show_suite,
+    suite_row,
+)
 
 app = Typer()
 
@@ -50,6 +59,7 @@ def import_suite(
         )
     spec: JsonObject = given(name=name, run=run, min_score=min_score)
     if file:
+        note_own_files(file)
         read = read_cases(file, import_options(reading))
         show_import_report(err, str(file), read.report)
         spec |= {"cases": read.cases, "report": read.report}
@@ -71,12 +81,15 @@ def list_suites(
 
 @app.command()
 def show(name: SuiteName, as_json: Json = False) -> None:
-    """Show how a suite was read, and its first cases."""
+    """Show how a suite was read, its first cases, what this version changed and the runs that used it."""
     with connect() as session:
         suite = session.client.get_suite(name)
         if suite.report and not as_json:
             show_import_report(err, "a file", suite.report)
         _show(session, suite, 10, as_json)
+        if not as_json:
+            show_changes(session.client.get_suite_changes(reference(suite)))
+            show_runs(session.client.list_suite_runs(reference(suite)))
 
 
 @app.command()

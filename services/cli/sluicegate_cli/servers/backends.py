@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from arq.connections import ArqRedis
 from pydantic import SecretStr
 from sqlalchemy.exc import DatabaseError
 
@@ -16,8 +16,10 @@ from sluicegate.settings import Settings
 from sluicegate.store.database import Database
 from sluicegate.store.postgresql import WrongOption
 from sluicegate.store.schema import REVISION, stored_revision
-from sluicegate_cli.folder import DataFolder
-from sluicegate_cli.servers.redis_connection import connect_redis, refuse_if_unfit
+from sluicegate_cli.servers.folder import DataFolder
+
+if TYPE_CHECKING:
+    from arq.connections import ArqRedis
 
 _FIRST_CONTACT_SECONDS = 3
 
@@ -38,11 +40,16 @@ def database_url(settings: Settings) -> str:
 
 @asynccontextmanager
 async def shared_backend(settings: Settings, database: Database | None = None) -> AsyncIterator[Backend]:
+    from sluicegate_cli.servers.redis_connection import connect_redis, refuse_if_unfit
+
     database = database or Database(database_url(settings))
     redis = connect_redis(required(settings.redis_url, "SLUICEGATE_REDIS_URL"))
-    backend = build_backend(settings, database, redis)
+    backend = build_backend(settings, database, lambda: redis)
     try:
-        for check in (partial(_refuse_wrong_options, database), partial(refuse_if_unfit, redis)):
+        for check in (
+            partial(_refuse_wrong_options, database),
+            partial(refuse_if_unfit, backend.queue.redis),
+        ):
             with suppress(TimeoutError):
                 async with asyncio.timeout(_FIRST_CONTACT_SECONDS):
                     await check()
@@ -64,16 +71,20 @@ async def _refuse_wrong_options(database: Database) -> None:
 @asynccontextmanager
 async def folder_backend(settings: Settings, folder: DataFolder, *, resumes: bool) -> AsyncIterator[Backend]:
     """The caller must own the folder."""
-    from fakeredis import FakeAsyncRedis, FakeServer
-
     database = Database(f"sqlite:///{quote(str(folder.database_file))}")
-    redis = ArqRedis(FakeAsyncRedis(server=FakeServer()).connection_pool)
-    backend = build_backend(settings, database, redis, alone=True, resumes=resumes)
+    backend = build_backend(settings, database, _redis_in_process, alone=True, resumes=resumes)
     try:
         await _prepare(database, folder)
         yield backend
     finally:
         await backend.close()
+
+
+def _redis_in_process() -> "ArqRedis":
+    from arq.connections import ArqRedis
+    from fakeredis import FakeAsyncRedis, FakeServer
+
+    return ArqRedis(FakeAsyncRedis(server=FakeServer()).connection_pool)
 
 
 async def _prepare(database: Database, folder: DataFolder) -> None:

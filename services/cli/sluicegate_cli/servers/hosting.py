@@ -2,10 +2,8 @@
 
 import asyncio
 import contextlib
-import gc
 import signal
 import socket
-import sys
 from collections.abc import Callable, Coroutine, Iterator
 from typing import Any, TypeVar
 
@@ -13,7 +11,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from sluicegate.core.errors import InvalidInput
-from sluicegate.telemetry.tracing import flush_traces
+from sluicegate_cli.servers.event_loop import collect_garbage_often, run_loop
 
 Result = TypeVar("Result")
 
@@ -57,20 +55,6 @@ def on_stop_signal(handler: Callable[[], None]) -> None:
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(handler))
 
 
-def run_loop(main: Coroutine[Any, Any, Result]) -> Result:
-    # What imports made lives for ever. Left alone, the collector would scan it again and again.
-    gc.freeze()
-    try:
-        if sys.platform == "win32":
-            return asyncio.run(main)
-        import resource
-
-        import uvloop
-
-        # Each call in flight is a socket, and the usual soft limit is 1,024.
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        with contextlib.suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, hard if hard > 0 else 10_240), hard))
-        return uvloop.run(main)
-    finally:
-        flush_traces()
+def run_server(main: Coroutine[Any, Any, Result]) -> Result:
+    collect_garbage_often()
+    return run_loop(main)

@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import secrets
 import threading
 from collections.abc import Coroutine, Iterator
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -9,15 +10,17 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import httpx
 
 from sluicegate.core.errors import SluicegateError
+from sluicegate.resources.callers import OWNER_HEADER
 from sluicegate.settings import Settings
 from sluicegate.telemetry.logs import configure_logs
 from sluicegate.telemetry.tracing import configure_tracing
-from sluicegate_api.app import create_app
-from sluicegate_cli.folder import DataFolder
+from sluicegate_api.app import app_without_routes
+from sluicegate_api.routing import Routes
+from sluicegate_cli.output.terminal import err
+from sluicegate_cli.servers.asgi_call import AsgiCall
 from sluicegate_cli.servers.backends import folder_backend, shared_backend
-from sluicegate_cli.servers.exchange import Exchange
-from sluicegate_cli.servers.hosting import run_loop
-from sluicegate_cli.terminal import err
+from sluicegate_cli.servers.event_loop import collect_garbage_often, run_loop
+from sluicegate_cli.servers.folder import DataFolder
 
 if TYPE_CHECKING:
     from sluicegate_worker.service import WorkerService
@@ -34,7 +37,8 @@ class InProcess:
         self._started: concurrent.futures.Future[None] = concurrent.futures.Future()
         self._ended: concurrent.futures.Future[None] = concurrent.futures.Future()
         self._closing = asyncio.Event()
-        self._unanswered: set[Exchange] = set()
+        self._token = secrets.token_hex(32)
+        self._unanswered: set[AsgiCall] = set()
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._thread, name="sluicegate", daemon=True).start()
@@ -56,24 +60,30 @@ class InProcess:
 
     def answer(self, request: httpx.Request) -> httpx.Response:
         """Unlike httpx's own ASGI transport this streams, so an export needn't fit in memory."""
+        request.headers[OWNER_HEADER] = self._token  # The command has opened the database itself.
 
-        async def begin() -> Exchange:
-            exchange = Exchange(self._app, request)
-            self._unanswered.add(exchange)
-            exchange.task.add_done_callback(lambda _: self._unanswered.discard(exchange))
-            return exchange
+        async def begin() -> AsgiCall:
+            self._routes.add_for(request.method, request.url.path)
+            asgi_call = AsgiCall(self._app, request)
+            self._unanswered.add(asgi_call)
+            asgi_call.task.add_done_callback(lambda _: self._unanswered.discard(asgi_call))
+            return asgi_call
 
         def body() -> Iterator[bytes]:
-            while message := self._call(exchange.next_message()):
+            while message := self._call(asgi_call.next_message()):
                 yield message.get("body", b"")
 
-        exchange = self._call(begin())
-        start = self._call(exchange.next_message()) or {}
+        asgi_call = self._call(begin())
+        start = self._call(asgi_call.next_message()) or {}
         return httpx.Response(start["status"], headers=start["headers"], content=body())
 
     def start_worker(self, concurrency: int) -> None:
-        """It plays only what this process has submitted or retried."""
+        """It plays only what this process has submitted or retried. A second call adds no worker."""
+        if self._worker:
+            return
         from sluicegate_worker.service import WorkerService
+
+        collect_garbage_often()
 
         async def start() -> None:
             self._worker = WorkerService(self._backend, concurrency=concurrency)
@@ -112,14 +122,19 @@ class InProcess:
             await self._backend.schema.check()
             configure_logs(asked_level or "ERROR")
             # On a shared database, events are left to the API that has the operator's webhooks.
-            self._app = create_app(self._backend, delivers_webhooks=folder is not None)
+            self._app = app_without_routes(
+                self._backend,
+                delivers_webhooks=folder is not None,
+                owner_token=self._token,
+            )
+            self._routes = Routes(self._app)
             async with self._app.router.lifespan_context(self._app), asyncio.TaskGroup() as self._tasks:
                 self._loop = asyncio.get_running_loop()
                 self._started.set_result(None)
                 await self._closing.wait()
                 if self._worker:
                     self._worker.stop()
-                await asyncio.gather(*(exchange.abandon() for exchange in self._unanswered))
+                await asyncio.gather(*(asgi_call.abandon() for asgi_call in self._unanswered))
 
 
 class InProcessTransport(httpx.BaseTransport):

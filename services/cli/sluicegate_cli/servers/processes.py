@@ -11,7 +11,6 @@ from sluicegate.settings import Settings
 from sluicegate.store.database import Database
 from sluicegate.telemetry.logs import configure_logs
 from sluicegate.telemetry.tracing import configure_tracing
-from sluicegate_cli.folder import DataFolder
 from sluicegate_cli.servers.backends import (
     database_url,
     folder_backend,
@@ -19,6 +18,7 @@ from sluicegate_cli.servers.backends import (
     schema_revision,
     shared_backend,
 )
+from sluicegate_cli.servers.folder import DataFolder
 from sluicegate_cli.servers.hosting import HttpServer, listen, on_stop_signal, url_of
 
 log = structlog.get_logger("sluicegate.servers")
@@ -27,7 +27,7 @@ WORKER_CONNECTIONS = 4
 
 
 async def run_api(settings: Settings, host: str, port: int) -> None:
-    from sluicegate_api.access import check_binding
+    from sluicegate_api.access.guard import check_binding
     from sluicegate_api.app import create_app
 
     configure_logs(settings.log_level)
@@ -77,7 +77,7 @@ async def run_both(
     on_listening: Callable[[str], None],
 ) -> None:
     """The API and a worker, on a folder that the caller owns or else on PostgreSQL and Redis."""
-    from sluicegate_api.access import check_binding
+    from sluicegate_api.access.guard import check_binding
     from sluicegate_api.app import create_app
     from sluicegate_worker.service import WorkerService
 
@@ -90,7 +90,8 @@ async def run_both(
             # Changing the schema under a fleet that uses it is left to `migrate`.
             if await schema_revision(backend.database) is None:
                 await migrate(backend.database)
-            app, worker = create_app(backend), WorkerService(backend, concurrency=concurrency)
+            app = create_app(backend, owner_token=folder.new_token() if folder else None)
+            worker = WorkerService(backend, concurrency=concurrency)
             server = HttpServer(app, app.state.waiters.release)
 
             def stop() -> None:

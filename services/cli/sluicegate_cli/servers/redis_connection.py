@@ -7,7 +7,7 @@ from typing import Any
 from arq.connections import ArqRedis
 from redis.asyncio import BlockingConnectionPool
 from redis.asyncio.connection import AbstractConnection, Connection, SSLConnection, parse_url, to_bool
-from redis.exceptions import RedisError
+from redis.exceptions import AuthenticationError, RedisError
 
 from sluicegate.core.errors import InvalidInput, unknown_name
 
@@ -44,6 +44,12 @@ async def refuse_if_unfit(redis: ArqRedis) -> None:
     """Raises `InvalidInput` for what waiting won't mend. A server that is down passes."""
     try:
         is_cluster = (await redis.info("cluster")).get("cluster_enabled")
+    except AuthenticationError:
+        raise InvalidInput(
+            "the server refuses its user or password; write them as redis://user:password@host:6379/0, "
+            "with signs such as @ and / percent-encoded",
+            field=_VARIABLE,
+        ) from None
     except (RedisError, OSError) as error:
         if isinstance(error.__context__, ssl.SSLCertVerificationError):
             raise InvalidInput(

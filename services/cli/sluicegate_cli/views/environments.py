@@ -1,6 +1,6 @@
 from sluicegate.core.values import JsonObject
 from sluicegate.resources import EnvironmentInfo
-from sluicegate_cli.terminal import out
+from sluicegate_cli.output.terminal import out
 
 
 def show_environment(environment: EnvironmentInfo) -> None:

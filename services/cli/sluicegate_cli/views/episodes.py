@@ -1,12 +1,17 @@
-from collections.abc import Mapping
+from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
-from sluicegate.core.episode.environment import ANSWER, REPLY
+from sluicegate.core.episode.environment import REPLY
 from sluicegate.core.episode.logged import logged_facts
 from sluicegate.core.text import wording
+from sluicegate.core.text.conversations import conversation_lines, is_conversation
+from sluicegate.core.values import Message
 from sluicegate.resources import ComparedReplies, Episode, EpisodeStep, EpisodeSummary
+from sluicegate.wording.episodes import stop_words, target_of
+from sluicegate.wording.moves import moves_of, news
+from sluicegate_cli.output.terminal import Part, out
 from sluicegate_cli.session import Session
-from sluicegate_cli.terminal import Part, out
 from sluicegate_cli.views import words
 
 _SHORT = 300
@@ -19,7 +24,7 @@ def episode_header(score: str) -> list[str]:
 def episode_row(episode: EpisodeSummary, score: str) -> list[Part]:
     return [
         episode.id,
-        words.short(episode.case_id, 40) + (f" (repeat {episode.repeat})" if episode.repeat else ""),
+        words.short(episode.case_id, 40) + (f" (repeat {episode.repeat + 1})" if episode.repeat else ""),
         words.coloured(episode.status),
         wording.score(episode.scores.get(score)),
         wording.score(episode.total_reward),
@@ -33,17 +38,21 @@ def show_episode(session: Session, episode: Episode, *, full: bool) -> None:
     style = f"bold reverse {words.colour(episode.status)}"
     out.line((f" {episode.status.upper()} ", style), f" episode {episode.id}")
     if episode.error:
-        out.prose(episode.error)
-    target = episode.case.get("target")
+        out.message(episode.error)
+    if episode.ending:
+        out.prose(episode.ending)
+    target = target_of(episode)
+    no_calls = "no call was answered" if episode.status == "errored" else "no calls"
     facts = {
         "Case": episode.case_id,
         "Tags": words.short(", ".join(episode.tags), most) or None,
         "Target": None if target is None or episode.compared else words.short(target, most),
         "Run": episode.run_id,
+        "Served by": words.served(episode.served_models),
         "From a log": None if episode.logged is None else logged_facts(episode.logged),
         "Stop reason": episode.stop_reason,
         "Reward": None if episode.total_reward is None else wording.score(episode.total_reward),
-        "Used": words.spending(episode.usage) if episode.usage else None,
+        "Used": words.spending(episode.usage, no_calls) if episode.usage else None,
         "Started over": wording.count(len(episode.abandoned), "time") if episode.abandoned else None,
         "Trace": episode.trace_url,
     }
@@ -68,30 +77,25 @@ def show_episode(session: Session, episode: Episode, *, full: bool) -> None:
 
 def show_observation(observation: Any, before: Any = None, *, most: int | None = None) -> None:
     """Of an object, only what differs from `before`."""
-    for name, value in _differences(observation, before, ""):
+    for name, value in news(observation, before):
         out.block(f"{name}: {words.short(value, most)}" if name else words.short(value, most))
-
-
-def _differences(now: Any, before: Any, path: str) -> list[tuple[str, Any]]:
-    if not (isinstance(now, Mapping) and now):
-        is_news = now != before if path else now is not None
-        return [(path, now)] if is_news else []
-    earlier = before if isinstance(before, Mapping) else {}
-    return [
-        found
-        for key, value in now.items()
-        for found in _differences(value, earlier.get(key), f"{path}.{key}" if path else key)
-    ]
 
 
 def _show_compared(compared: ComparedReplies, most: int | None) -> None:
     out.heading("Request")
-    for message in compared.request:
-        out.block(f"{message['role']}: {words.short(message.get('content', ''), most and 5 * most)}")
+    _show_messages(compared.request, most and 5 * most)
     second = "Its reply to another request, as the candidate's" if compared.control else "Candidate's reply"
     for title, reply in (("Baseline's reply", compared.baseline), (second, compared.candidate)):
         out.heading(title)
-        out.block("no answer" if reply is None else words.short(reply, most and 5 * most))
+        if is_conversation(reply):
+            _show_messages(reply, most and 5 * most)
+        else:
+            out.block("no complete answer" if reply is None else words.short(reply, most and 5 * most))
+
+
+def _show_messages(messages: Sequence[Message], most: int | None) -> None:
+    for line in conversation_lines(messages):
+        out.block(words.short(line, most))
 
 
 def _show_turns(episode: Episode, most: int | None) -> None:
@@ -99,20 +103,21 @@ def _show_turns(episode: Episode, most: int | None) -> None:
     if seen is not None:
         out.heading("First observation")
         show_observation(seen, most=most and 5 * most)
-    for turn, call in enumerate(episode.turns):
-        steps = [(number, step) for number, step in enumerate(episode.steps, 1) if step.turn == turn]
+    for turn, numbered in groupby(enumerate(moves_of(episode), 1), lambda each: each[1].turn):
+        call, moves = episode.turns[turn], list(numbered)
         if episode.app_turns:
             _show_app_turn(episode, turn, most)
         reply = (call.message or {}).get("content")
         if call.reasoning:
             out.heading("Reasoning")
             out.block(words.short(call.reasoning, most), "dim")
-        if reply and not any(step.action.get("text") == reply for _, step in steps):
-            out.heading("Reply")
+        if reply and not any(move.step and move.words == reply for _, move in moves):
+            out.heading(f"Reply ({stopped})" if (stopped := stop_words(call.failure)) else "Reply")
             out.block(words.short(reply, most and 5 * most))
-        for number, step in steps:
-            _show_step(number, step, seen, most, user)
-            seen = step.observation
+        for number, move in moves:
+            if move.step:
+                _show_step(number, move.step, move.words, seen, most, user)
+                seen = move.step.observation
 
 
 def _show_app_turn(episode: Episode, turn: int, most: int | None) -> None:
@@ -132,24 +137,22 @@ def _show_app_turn(episode: Episode, turn: int, most: int | None) -> None:
 def _show_app_calls(episode: Episode, turn: int, most: int | None) -> None:
     for number, call in enumerate(episode.app_calls, 1):
         if call.turn == turn:
-            out.heading(f"Model call {number}")
-            for message in (*call.sent, *filter(None, [call.message])):
-                called = (each["function"] for each in message.get("tool_calls") or ())
-                parts = [message.get("content"), *(f"{f['name']}({f['arguments']})" for f in called)]
-                for part in filter(None, parts):
-                    out.block(f"{message['role']}: {words.short(part, most)}")
+            stopped = stop_words(call.failure)
+            out.heading(f"Model call {number}" + (f" ({stopped})" if stopped else ""))
+            _show_messages([*call.sent, *filter(None, [call.message])], most)
 
 
-def _show_step(number: int, step: EpisodeStep, before: Any, most: int | None, user: str) -> None:
+def _show_step(
+    number: int, step: EpisodeStep, said: str | None, before: Any, most: int | None, user: str
+) -> None:
     name, unreadable = step.action.get("action_type"), step.unreadable_call
-    is_answer = name in (ANSWER, REPLY) and step.action.keys() == {"action_type", "text"}
-    done = name if is_answer else words.action(step.action, most)
+    done = name if said is not None else words.action(step.action, most)
     if unreadable:
         done = f"{words.short(unreadable.name, most)}, which couldn't be read"
     out.line()
     out.prose((f"Step {number}", "bold"), f": {done} ", (f"(reward {step.reward:+g})", "dim"))
-    if is_answer:
-        out.block(words.short(step.action["text"], most and 5 * most))
+    if said is not None:
+        out.block(words.short(said, most and 5 * most))
     if unreadable and unreadable.arguments:
         out.block(f"the model wrote: {words.short(unreadable.arguments, most and 5 * most)}")
     if step.error:

@@ -1,39 +1,48 @@
-from itertools import islice
+from collections.abc import Sequence
 
 from sluicegate.client import Client
-from sluicegate.core.errors import NotFound
-from sluicegate.core.gate import SignalResult
-from sluicegate.core.text.wording import count, dollars
-from sluicegate.gate_wording import (
-    case_change,
-    case_figures,
-    case_texts,
+from sluicegate.core.scoring.pair_costs import methods_in_words
+from sluicegate.core.scoring.usage import TOKENS
+from sluicegate.core.text.wording import count
+from sluicegate.resources import Gate, GatePart
+from sluicegate.stats import SignalResult
+from sluicegate.wording.agents import match_of
+from sluicegate.wording.command_line import with_flags
+from sluicegate.wording.errors import error_lines, no_calls
+from sluicegate.wording.gates import (
     change,
-    figure,
-    grounds,
+    episode_costs,
+    guards_by_status,
     headline_signal,
     interval,
+    means,
+    notices,
+    other_score_rows,
     outcome,
     part_suffix,
     preferences,
+    reused_plays,
     savings,
     side_names,
     signal_name,
+    signal_verdict,
     what_differs,
 )
-from sluicegate.resources import Episode, EpisodeCost, Gate, GateCase, GatePart
+from sluicegate.wording.verdicts import grounds, what_happened, what_to_do
+from sluicegate_cli.output.terminal import Part, out
 from sluicegate_cli.session import Session, command
-from sluicegate_cli.terminal import Part, out
 from sluicegate_cli.views import words
+from sluicegate_cli.views.breakdowns import show_regressions
+from sluicegate_cli.views.cases import WORST_CASES, show_worst_cases
 from sluicegate_cli.views.next_steps import show_how_to_go_on
+from sluicegate_cli.views.reviews import show_agreement
 from sluicegate_cli.views.runs import common_facts
 
 GATE_HEADER = ("Gate", "Outcome", "Cases", "Errored", "Baseline", "Candidate", "Created", "Score", "Notes")
-CASE_HEADER = ("Case", "Change", "Delta", "Part at step", "Baseline episode", "Candidate episode", "Tags")
 
 _SIGNAL_HEADER = ("Signal", "Baseline", "Candidate", "Delta", "Bounds", "Errored", "Verdict")
+_OTHERS_HEADER = ("Not deciding", "Baseline", "Candidate", "Delta")
 _TITLES = {"approve": "APPROVED", "block": "BLOCKED"}
-_WORST_CASES = 3
 _MOST_CHECKS = 5
 
 
@@ -54,40 +63,36 @@ def _headline(gate: Gate) -> str:
     signal = headline_signal(gate)
     if signal is None or signal.delta is None:
         return "-"
-    return f"{signal_name(signal)} {figure(signal, signal.baseline)} to {figure(signal, signal.candidate)}"
-
-
-def case_row(gate: Gate, case: GateCase) -> list[Part]:
-    return [
-        case.case_id,
-        words.coloured(case.change) if case.compared else ("not compared", "dim"),
-        case_change(gate, case) if case.compared else "-",
-        str(case.first_difference or "-"),
-        case.baseline_episode_id or "-",
-        case.candidate_episode_id or "-",
-        words.short(", ".join(case.tags), 40),
-    ]
+    return f"{signal_name(signal)} {' to '.join(means(signal))}"
 
 
 def show_gate(session: Session, gate: Gate) -> None:
     state = outcome(gate)
     title = _TITLES.get(state, state.upper())
     out.line((f" {title} ", f"bold reverse {words.colour(state)}"), f" gate {gate.id}{part_suffix(gate)}")
-    if gate.ended and not gate.verdict:
-        out.prose(f"No verdict: {gate.error}")
-    elif gate.reason:
-        out.prose(gate.reason)
-    if gate.advice:
-        out.prose(gate.advice)
+    out.message(what_happened(gate))
+    if advice := what_to_do(gate):
+        out.prose(("What to do: ", "bold"), with_flags(advice))
+    for notice in notices(gate):
+        out.prose(("Notice: ", "yellow"), notice)
+    if gate.statistics:
+        out.prose(("How sure: ", "dim"), with_flags(gate.statistics))
     out.line()
     out.table((), [_side_row(gate, "baseline"), _side_row(gate, "candidate")])
     if differs := what_differs(gate):
         out.prose(("Changed    ", "dim"), differs)
     if gate.cases_used and not gate.parts:
         out.line()
-        out.table(_SIGNAL_HEADER, (_signal_row(gate, signal) for signal in gate.signals))
+        _show_scores(gate)
         _show_changes(session.client, gate)
-    facts = {**_costs(gate), **common_facts(gate)}
+        show_agreement(gate.agreement)
+    _show_errors(gate)
+    facts = {
+        "Match": match_of(gate.record.environment),
+        "Guards": guards_by_status(gate),
+        **_costs(gate),
+        **common_facts(gate),
+    }
     if any(facts.values()):
         out.line()
         out.facts(facts)
@@ -100,46 +105,54 @@ def _show_part(session: Session, part: GatePart) -> None:
     out.line()
     out.line((f"Part {part.name}", "bold"), ": ", words.coloured(outcome(gate)), (f"  {gate.id}", "dim"))
     if gate.cases_used:
-        out.table(_SIGNAL_HEADER, (_signal_row(gate, signal) for signal in gate.signals))
+        _show_scores(gate)
         _show_changes(session.client, gate)
+    _show_errors(gate)
 
 
-def show_gate_page(session: Session, gate: Gate) -> None:
+def show_gate_page(session: Session, gate: Gate, file_flags: Sequence[str] = ()) -> None:
     out.line()
     # It may have been applied since it was read.
-    show_how_to_go_on(session, session.client.get_gate(gate.id) if gate.shipping else gate)
-    if gate.changes.get("worse", 0) > _WORST_CASES:
+    show_how_to_go_on(session, session.client.get_gate(gate.id) if gate.shipping else gate, file_flags)
+    if gate.changes.get("worse", 0) > WORST_CASES:
         out.line(f"All its cases: {command('gates', 'cases', gate.id)}")
     for line in session.where_to_see(f"gates/{gate.id}"):
         out.line(line)
 
 
 def _side_row(gate: Gate, role: str) -> list[Part]:
-    side = gate.spec.get(role) or {}
-    name = words.agent_name(getattr(gate, f"{role}_name"), side)
-    if "deployment" in side:
-        name += f", deployed as {side['deployment']}"
+    side = gate.record.sides[role]
+    name = words.agent_name(getattr(gate, f"{role}_name"), side.root)
+    if label := gate.record.side_labels.get(role):
+        name += f" ({label})"
+    if side.deployment:
+        name += f", deployed as {side.deployment}"
     return [(role.capitalize(), "dim"), name, (getattr(gate, f"{role}_run_id") or "", "dim")]
 
 
+def _show_scores(gate: Gate) -> None:
+    out.table(_SIGNAL_HEADER, (_signal_row(gate, signal) for signal in gate.signals))
+    if others := other_score_rows(gate):
+        out.line()
+        out.table(_OTHERS_HEADER, ([words.short(name, 60), *figures] for name, *figures in others))
+
+
 def _signal_row(gate: Gate, signal: SignalResult) -> list[Part]:
-    # A signal can be settled in a gate that then fails, and must not read as its verdict.
-    verdict = signal.verdict if gate.verdict else None
+    verdict = signal_verdict(gate, signal) or "undecided"
     return [
         signal_name(signal),
-        figure(signal, signal.baseline),
-        figure(signal, signal.candidate),
+        *means(signal),
         change(signal),
         interval(signal),
         (f"{signal.errored:,}/{signal.cases:,}", "red" if signal.errored else ""),
-        (f"{verdict or '-'} (advisory)", "dim") if signal.advisory else words.coloured(verdict or "-"),
+        (f"{verdict} (advisory)", "dim") if signal.advisory else words.coloured(verdict),
     ]
 
 
 def _show_changes(client: Client, gate: Gate) -> None:
     changes = gate.changes
     for ground in grounds(gate):
-        out.prose(ground)
+        out.message(ground)
     out.line()
     out.line(
         f"Of {count(gate.cases_used, 'case')} read, {changes.get('worse', 0):,} got worse, "
@@ -160,72 +173,47 @@ def _show_changes(client: Client, gate: Gate) -> None:
         out.table((), rows, indent=2)
         if len(regressed) > _MOST_CHECKS:
             out.line((f"  and {len(regressed) - _MOST_CHECKS:,} more", "dim"))
+    if changes.get("worse") or changes.get("errored"):
+        show_regressions(client, gate)
     if changes.get("worse"):
-        out.heading("Worst cases")
-        for case in islice(client.list_gate_cases(gate.id, change="worse"), _WORST_CASES):
-            _show_case(client, gate, case)
-    if changes.get("errored"):
+        show_worst_cases(client, gate)
+
+
+def _show_errors(gate: Gate) -> None:
+    """A pair that a guard errored has no error of its own. The reason tells of those."""
+    if lines := error_lines(gate):
         out.heading("Errors")
-        judge_run_id = gate.spec.get("judging", {}).get("pairs")
-        run_ids = {
-            "baseline": gate.baseline_run_id,
-            "candidate": gate.candidate_run_id,
-            "judge": judge_run_id,
-        }
-        for role, run_id in run_ids.items():
-            for cause, number in islice(client.get_run(run_id).errors.items() if run_id else (), 3):
-                out.block(f"{role}, {count(number, 'episode')}: {words.short(cause, 400)}")
-
-
-def _show_case(client: Client, gate: Gate, case: GateCase) -> None:
-    step = case.first_difference
-    out.line(
-        "  ",
-        (words.short(case.case_id, 60), "bold"),
-        f": {case_figures(gate, case)}",
-        f"; they part at step {step}" if step else "",
-    )
-    width = max(40, out.console.width - 16)
-    if texts := case_texts(case):
-        out.facts({name.lower(): words.short(text, 2 * width) for name, text in texts.items()}, indent=4)
-    elif step and case.baseline_episode_id and case.candidate_episode_id:
-        try:
-            old, new = (
-                client.get_episode(case.baseline_episode_id),
-                client.get_episode(case.candidate_episode_id),
-            )
-        except NotFound:  # A run was deleted since.
-            return
-        asked = {name: old.case.get(name) for name in ("input", "target")}
-        facts = {name: words.short(value, width) for name, value in asked.items() if value is not None}
-        actions = {"baseline": _action_at(old, step, width), "candidate": _action_at(new, step, width)}
-        out.facts(facts | actions, indent=4)
-
-
-def _action_at(episode: Episode, step: int, width: int) -> str:
-    if step > len(episode.steps):
-        return f"(had stopped: {episode.stop_reason})"
-    return words.action(episode.steps[step - 1].action, width)
+        for line in lines:
+            out.block(line)
 
 
 def _costs(gate: Gate) -> dict[str, str | None]:
     used = cut_short = None
     if gate.episodes_played or gate.usage.calls:
-        used = f"{count(gate.episodes_played, 'episode')}, {words.spending(gate.usage)}"
-    if gate.saved and (begun := gate.counts.cancelled - gate.saved.episodes) > 0:
+        used = f"{count(gate.episodes_played, 'episode')}, {words.spending(gate.usage, no_calls(gate))}"
+    # A stored run's cancelled episodes may have been stopped by another gate.
+    plays_both = gate.counts.scored + gate.counts.errored <= gate.episodes_played
+    if plays_both and gate.saved and (begun := gate.counts.cancelled - gate.saved.episodes) > 0:
         cut_short = f"{count(begun, 'episode')} under way at the verdict; late replies add to the usage"
     saved = (amounts := savings(gate)) and f"{amounts}, by stopping early"
-    old, new = _episode_cost(gate.baseline_cost), _episode_cost(gate.candidate_cost)
-    each = f"baseline {old}; candidate {new}" if old and new else None
-    return {"Used": used, "Cut short": cut_short, "Saved": saved, "Per episode": each}
+    return {
+        "Used": used,
+        "Reused": reused_plays(gate),
+        "Cut short": cut_short,
+        "Saved": saved,
+        "Per episode": _per_episode(gate),
+        "Pricing": methods_in_words(gate.cost_methods),
+    }
 
 
-def _episode_cost(cost: EpisodeCost | None) -> str:
-    if cost is None:
-        return ""
-    figures = [
-        cost.tokens and f"{cost.tokens:,.0f} tokens",
-        cost.cost_usd and dollars(cost.cost_usd),
-        cost.latency_ms and f"{cost.latency_ms / 1000:,.2f} s",
-    ]
-    return ", ".join(figure for figure in figures if isinstance(figure, str))
+def _per_episode(gate: Gate) -> str | None:
+    costs = episode_costs(gate, "unknown")
+    old, new = (
+        ", ".join(
+            f"{figures[side]} tokens" if name == TOKENS else figures[side] for name, figures in costs.items()
+        )
+        for side in (0, 1)
+    )
+    return (
+        f"baseline {old}; candidate {new}" if costs and gate.baseline_cost and gate.candidate_cost else None
+    )

@@ -6,9 +6,12 @@ from sluicegate.core.scoring.summary import ScoreSummary
 from sluicegate.core.text import wording
 from sluicegate.resources import Counts, Gate, Run, Submitted, Usage
 from sluicegate.resources.tags import RunTag
+from sluicegate.wording.agents import match_of
+from sluicegate.wording.errors import commonest_first, errored_tags, no_calls
+from sluicegate_cli.output.terminal import Part, out
 from sluicegate_cli.session import Session, command
-from sluicegate_cli.terminal import Part, out
 from sluicegate_cli.views import words
+from sluicegate_cli.views.breakdowns import show_worst_classes
 from sluicegate_cli.views.next_steps import show_how_to_go_on
 
 RUN_HEADER = ("Run", "Status", "Task", "Scored", "Errored", "Model", "Environment", "Created")
@@ -32,16 +35,19 @@ def run_row(run: Run) -> list[Part]:
 def show_run(session: Session, run: Run) -> None:
     out.line((f" {run.status.upper()} ", f"bold reverse {words.colour(run.status)}"), f" run {run.id}")
     if run.error:
-        out.prose(run.error)
+        out.message(run.error)
     out.line()
     users = run.usage.simulated_user
     facts = {
-        "Agent": words.agent_name(run.model, run.spec.get("agent")),
+        "Agent": words.agent_name(run.model, run.record.agent_json),
+        "Served by": words.served(run.served_models),
+        "Settings not sent": ", ".join(run.left_out_settings),
         "Environment": run.environment,
-        "Suite": run.spec.get("suite"),
+        "Match": match_of(run.record.environment),
+        "Suite": run.record.suite,
         "Episodes": episode_counts(run.counts),
         "Stop reasons": words.tally(run.stop_reasons),
-        "Used": words.spending(run.usage),
+        "Used": words.spending(run.usage, no_calls(run)),
         "Simulated user": f"{words.spending(Usage(**dict(users)))} of that" if users else None,
         "Gate": run.gate_id,
         "Rescores": run.source_run_id,
@@ -49,11 +55,14 @@ def show_run(session: Session, run: Run) -> None:
     }
     out.facts(facts)
     _show_scores(run)
+    show_worst_classes(session.client, run)
     _show_tags(session, run)
+    if lost := errored_tags(run):
+        out.prose((lost, "yellow"))
     if run.errors.keys() - {run.error}:
         out.heading("Errors")
-        for cause, number in run.errors.items():
-            out.block(f"{wording.count(number, 'episode')}: {words.short(cause, 400)}")
+        for episodes, cause in commonest_first(run.errors, run.counts.errored):
+            out.block(f"{wording.count(episodes, 'episode')}: {cause}")
     out.line()
     out.line(f"Its episodes: {command('episodes', 'list', run.id)}")
     if run.by_tag:
@@ -105,7 +114,7 @@ def _show_scores(run: Run) -> None:
 
 
 def _show_tags(session: Session, run: Run) -> None:
-    has_tags = any("task" in scores for scores in run.by_tag.values())
+    has_tags = run.by_tag and "task" in run.scores
     if worst := list(islice(session.client.list_run_tags(run.id), _MOST_TAGS + 1)) if has_tags else []:
         out.line()
         out.table(run_tag_header("task"), map(run_tag_row, worst[:_MOST_TAGS]))

@@ -15,7 +15,7 @@ from sluicegate.specs.agent import Agent
 from sluicegate_worker.agents.tool_names import wire_names, with_wire_names
 from sluicegate_worker.environments.types import Opening
 from sluicegate_worker.episode.active_runs import ActiveRun
-from sluicegate_worker.models.types import ChatRequest, Occasion, Reply
+from sluicegate_worker.models.types import UNPARSED_CALL, ChatRequest, Occasion, Reply
 
 _BY_TOOL = "Act by calling one tool in each reply. Its result is your next observation."
 _BY_JSON = "Each reply must be one JSON object and nothing else."
@@ -81,18 +81,18 @@ class Dialogue:
     def requested_actions(self, reply: Reply) -> list[Requested]:
         """What the reply asks for. None at all means that its `failure` ends the episode."""
         if reply.unparsed and self._opening.actions:
-            return [Requested(Action(""), problem=_UNPARSED)]
+            return [_unreadable(reply.written_arguments.get(UNPARSED_CALL), _UNPARSED)]
         if reply.message is None or reply.failure not in (None, StopReason.TRUNCATED):
             return []
         if not self._has_turns:
             return [] if reply.failure else [Requested(Action(ANSWER, {"text": reply.text}))]
         if calls := reply.message.get("tool_calls"):
-            return [self._tool_request(call, reply.unreadable_calls) for call in calls]
+            return [self._tool_request(call, reply) for call in calls]
         may_be_call = self._opening.actions and not self.uses_tools and '"action_type"' in reply.text
         if self._opening.takes_replies and not may_be_call:
             return [] if reply.failure else [Requested(Action(REPLY, {"text": reply.text}))]
         asked = (
-            Requested(Action(""), problem="Call one of the tools.")
+            _unreadable(reply.text, "Call one of the tools.")
             if self.uses_tools
             else self._json_request(reply.text)
         )
@@ -107,17 +107,19 @@ class Dialogue:
             return {"role": "user", "content": content}
         return {"role": "tool", "tool_call_id": asked.call_id, "content": content}
 
-    def _tool_request(self, call: JsonObject, unreadable: dict[str, str]) -> Requested:
-        if problem := unreadable.get(call["id"]):
-            return Requested(Action(""), call["id"], problem)
-        name, arguments = call["function"]["name"], orjson.loads(call["function"]["arguments"])
+    def _tool_request(self, call: JsonObject, reply: Reply) -> Requested:
+        name = call["function"]["name"]
+        if problem := reply.unreadable_calls.get(call["id"]):
+            written = reply.written_arguments.get(call["id"])
+            return _unreadable(None if written is None else f"{name} {written}", problem, call["id"])
+        arguments = orjson.loads(call["function"]["arguments"])
         return _call(Action(self._true_names.get(name, name), arguments), call["id"])
 
     def _json_request(self, text: str) -> Requested:
         try:
             return _call(self._json_action(text))
         except UnreadableReply as error:
-            return Requested(Action(""), problem=str(error))
+            return _unreadable(text, str(error))
 
     def _json_action(self, text: str) -> Action:
         if self._opening.bare:
@@ -155,8 +157,12 @@ def _is_chat(value: Any) -> bool:
 
 def _call(action: Action, call_id: str | None = None) -> Requested:
     if action.is_reply:  # No call may pass for a reply in words.
-        return Requested(Action(""), call_id, f"There is no tool named {REPLY}.")
+        return _unreadable(f"{REPLY} {_json(action.arguments)}", f"There is no tool named {REPLY}.", call_id)
     return Requested(action, call_id)
+
+
+def _unreadable(written: str | None, problem: str, call_id: str | None = None) -> Requested:
+    return Requested(Action("", written=written), call_id, problem)
 
 
 def _json_guide(opening: Opening) -> str:

@@ -7,7 +7,7 @@ from sluicegate.core.episode.environment import ActionSpec
 from sluicegate.core.episode.trajectory import Step, StopReason
 from sluicegate.core.scoring.metrics import TRAJECTORY, call_metrics
 from sluicegate.core.values import JsonObject, Message
-from sluicegate.store.turns import Turn, stored_step, without_copy
+from sluicegate.store.plays.turns import Turn, stored_step, without_copy
 from sluicegate.telemetry.spans import action_span
 from sluicegate_worker.agents.apps.answers import actions_in
 from sluicegate_worker.agents.dialogue import Dialogue, Requested, dialogue_for
@@ -58,7 +58,9 @@ class TurnLoop:
             await self._episode.slot.wait(lost)
 
     async def _play(self, session: Session, *, resume: bool) -> None:
-        opening = await session.reset(self._episode.case)
+        episode = self._episode
+        is_plugin = episode.run.profile.session == "plugin"
+        opening = await session.reset(await episode.case_with_images() if is_plugin else episode.case)
         dialogue = dialogue_for(self._episode.run, opening)
         self._messages, self._steps, self._own_steps = dialogue.first_messages(opening.observation), [], []
         stored = self._stored_replies(opening, dialogue, resume=resume and session.replayable)
@@ -76,7 +78,7 @@ class TurnLoop:
             self._episode.slot.restarts_if_handed_back = not session.replayable
             stop = await self._take_turn(session, dialogue, reply)
             self.on_new_turn()
-        outcome = {"stop_reason": stop or StopReason.TURN_LIMIT, **await scores_and_reasons(session)}
+        outcome = {"stop_reason": stop or StopReason.TURN_LIMIT, **await _scores_and_reasons(session)}
         outcome["scores"] |= self._metrics(opening)
         self._journal.add(Turn("outcome", [], details=outcome))
         if dialogue.uses_tools and self._steps and self._spec.agent.kind == "model":
@@ -117,8 +119,7 @@ class TurnLoop:
             return await self._add_steps(session, dialogue, reply)
         again = turn_of(reply)
         stop = await self._carry_out(session, dialogue, reply, again)
-        steps = [without_copy(step, stored.messages[0]) for step in stored.steps]  # 0.1.0 kept the copy.
-        if (again.messages, again.steps) != (stored.messages, steps):
+        if (again.messages, again.steps) != (stored.messages, stored.steps):
             raise _Diverged
         return stop
 
@@ -171,7 +172,7 @@ class TurnLoop:
         return StopReason.DONE if steps[-1].done else None
 
 
-async def scores_and_reasons(session: Session) -> JsonObject:
+async def _scores_and_reasons(session: Session) -> JsonObject:
     scores = dict(await session.scores())
     reasons = {name: reason for name, reason in (await session.score_reasons()).items() if name in scores}
     return {"scores": scores, "reasons": reasons}

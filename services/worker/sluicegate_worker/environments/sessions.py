@@ -1,11 +1,12 @@
 """Decides where an environment or a scorer runs: in the worker, on a server, or in a process of its own."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from sluicegate.agents.definitions import Definitions
 from sluicegate.config import Config
 from sluicegate.core.episode.trajectory import Score, Trajectory
 from sluicegate.core.errors import InvalidInput, Unusable, unknown_name
-from sluicegate.definitions import Definitions
 from sluicegate.envs.catalog import profile_of
 from sluicegate.registry import Registry
 from sluicegate.settings import Settings
@@ -50,7 +51,7 @@ class Sessions:
             case "remote":
                 return self._openenv.session(options, waiter)
 
-    async def run_scorer(self, spec: PythonScorerSpec, trajectory: Trajectory) -> Score:
+    async def run_scorer(self, spec: PythonScorerSpec, trajectory: Trajectory) -> Score | Mapping[str, Score]:
         scorers = self._registry.scorers
         if spec.name not in scorers:
             raise Unusable(f"this worker has an {unknown_name('scorer', spec.name, scorers)}")

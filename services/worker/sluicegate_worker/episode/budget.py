@@ -6,6 +6,7 @@ The parts of a gate are lanes that share one.
 import asyncio
 from collections.abc import Collection
 
+from sluicegate.core.causes import Cause, CauseCode, Failure
 from sluicegate.specs.requests import SpendingLimits
 from sluicegate.store.database import Database
 from sluicegate.store.tallies import Tally, read_tallies
@@ -19,18 +20,19 @@ class Budget:
         self._limits = limits
         self._next_reading: asyncio.Task[Tally] | None = None
 
-    async def why_spent(self) -> str | None:
+    async def why_spent(self) -> Failure | None:
         """Why no further call may be made. Episodes that ask together share one query."""
         if self._next_reading is None:
             self._next_reading = asyncio.create_task(self._read())
         spent = await asyncio.shield(self._next_reading)
         tokens, cost = self._limits.max_total_tokens, self._limits.max_cost_usd
         if spent["calls_without_tokens"] or (cost is not None and spent["calls_without_cost"]):
-            return "a model doesn't report what it uses, so the limit can't be enforced; retry without it"
+            message = "a model doesn't report what it uses, so the limit can't be enforced; retry without it"
+            return Failure(message, Cause(code=CauseCode.USAGE_UNKNOWN, path="limits"))
         if tokens is not None and spent["input_tokens"] + spent["output_tokens"] >= tokens:
-            return f"the budget is spent (max_total_tokens is {tokens}); retry with a higher limit to go on"
+            return _spent("max_total_tokens", tokens)
         if cost is not None and spent["cost_usd"] >= cost:
-            return f"the budget is spent (max_cost_usd is {cost:g}); retry with a higher limit to go on"
+            return _spent("max_cost_usd", cost)
         return None
 
     async def _read(self) -> Tally:
@@ -42,3 +44,10 @@ class Budget:
         for tally in tallies.values():
             spent.add(tally)
         return spent
+
+
+def _spent(limit: str, amount: float) -> Failure:
+    cause = Cause.of(CauseCode.BUDGET_SPENT, limit=limit, amount=amount).at(f"limits.{limit}")
+    return Failure(
+        f"the budget is spent ({limit} is {amount:.15g}); retry with a higher limit to go on", cause
+    )

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import fields, replace
+from datetime import datetime
 
 from sluicegate.core.episode.trajectory import StopReason
 from sluicegate.core.values import JsonObject
-from sluicegate.queue import Job
-from sluicegate.store.batch import Append, Ending, Standing
-from sluicegate.store.turns import Play, Role, Turn, plays_of, stored_step, usage_of
-from sluicegate.store.writer import GroupWriter
+from sluicegate.queue.jobs import Job
+from sluicegate.store.plays.app_usage import SWAPPED_CALLS
+from sluicegate.store.plays.batch import Append, Ending, Standing
+from sluicegate.store.plays.turns import SPEND_DETAILS, Play, Role, Turn, plays_of, stored_step, usage_of
+from sluicegate.store.plays.writer import GroupWriter
+from sluicegate.store.served import storable_name
 from sluicegate_worker.models.types import Reply
 from sluicegate_worker.runtime.slots import Interrupted
 
@@ -19,6 +22,8 @@ class Journal:
         self.usage = usage_of(stored)
         self.notes: dict[str, float] = {}
         self.clears_crashes = False
+        self.copied_from: datetime | None = None
+        """When the play that it copies was made."""
         self._writer = writer
         self._job = job
         self._attempt = attempt
@@ -43,6 +48,9 @@ class Journal:
 
     async def end(self, ending: Ending) -> Standing:
         ending.usage = self.usage
+        if self.play is not None and SWAPPED_CALLS in self.usage:
+            # A gate asks whether the play that it scores called its model, not whether an earlier one did.
+            ending.usage[SWAPPED_CALLS] = len(self.play.counted_calls)
         return await self._write(ending)
 
     async def _write(self, ending: Ending | None) -> Standing:
@@ -50,7 +58,16 @@ class Journal:
         notes = self.notes if ending else {}
         job = self._job
         return await self._writer.append(
-            Append(job.episode_id, job.lane_id, self._attempt, turns, ending, self.clears_crashes, notes)
+            Append(
+                job.episode_id,
+                job.lane_id,
+                self._attempt,
+                turns,
+                ending,
+                self.clears_crashes,
+                notes,
+                self.copied_from,
+            )
         )
 
 
@@ -64,14 +81,21 @@ def turn_of(reply: Reply, role: Role | None = None, *, scorer: str | None = None
         "written_arguments": reply.written_arguments,
         "unparsed": reply.unparsed,
         "logged": reply.logged,
+        "served_model": reply.served_model and storable_name(reply.served_model),
+        "only_model": reply.only_model and storable_name(reply.only_model),
+        "left_out": reply.left_out and [storable_name(setting) for setting in reply.left_out],
         "own_steps": [stored_step(step) | {"observation": step.observation} for step in reply.own_steps],
         "app": reply.app and {field.name: getattr(reply.app, field.name) for field in fields(reply.app)},
     }
     details: JsonObject = {name: value for name, value in given.items() if value}
-    turn = Turn(role or "reply", [reply.message] if reply.message else [], details=details or None)
+    turn = Turn(role or "reply", [reply.message] if reply.message else [])
     if (spend := reply.spend) is not None:
         turn.input_tokens, turn.output_tokens = spend.input_tokens, spend.output_tokens
         turn.cost_usd, turn.latency_ms = spend.cost_usd, spend.latency_ms
+        for name in SPEND_DETAILS:
+            if (value := getattr(spend, name)) is not None:
+                details[name] = value
+    turn.details = details or None
     return turn
 
 
@@ -82,6 +106,7 @@ def reply_of(turn: Turn) -> Reply:
         reasoning=turn.detail("reasoning"),
         failure=failure and StopReason(failure),
         unreadable_calls=turn.detail("unreadable_calls") or {},
+        written_arguments=turn.detail("written_arguments") or {},
         unparsed=turn.detail("unparsed"),
         own_steps=tuple(replace(turn, steps=None).full_steps()),
     )

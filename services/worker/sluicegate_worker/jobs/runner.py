@@ -3,17 +3,19 @@
 import structlog
 from structlog.contextvars import bind_contextvars
 
+from sluicegate.agents.places import located
 from sluicegate.core.case import Case
+from sluicegate.core.causes import Cause, Failure
 from sluicegate.core.errors import EpisodeError, Unusable
 from sluicegate.core.values import clean_text
-from sluicegate.queue import Job
-from sluicegate.store.batch import Begin, Begun, Ending, Standing
+from sluicegate.queue.jobs import Job
+from sluicegate.store.plays.batch import Begin, Begun, Ending, Standing
 from sluicegate.telemetry.metrics import EPISODES
 from sluicegate.telemetry.spans import Timed, current_trace_id, episode_span
 from sluicegate_worker.episode.active_runs import ActiveRun
 from sluicegate_worker.episode.episode import Episode
 from sluicegate_worker.episode.journal import Journal
-from sluicegate_worker.jobs.attempt import Attempt, WorkerParts
+from sluicegate_worker.jobs.attempt import Attempt, WorkerServices
 from sluicegate_worker.runtime.slots import Interrupted, Slot
 
 log = structlog.get_logger(__name__)
@@ -22,14 +24,14 @@ _LONGEST_ERROR = 2000
 
 
 class JobRunner:
-    def __init__(self, parts: WorkerParts) -> None:
-        self._parts = parts
+    def __init__(self, services: WorkerServices) -> None:
+        self._services = services
         self._suspect: Job | None = None
         """The one episode here that may have killed earlier workers."""
 
     async def play(self, job: Job, slot: Slot) -> bool:
         """Returns whether the episode is pending again."""
-        active = await self._parts.active_runs.of(job)
+        active = await self._services.active_runs.of(job)
         if active is None:
             return False
         active.slots.add(slot)
@@ -51,10 +53,10 @@ class JobRunner:
             return True
         finally:
             active.slots.discard(slot)
-            self._acquit(job)
+            self._stop_suspecting(job)
 
     async def _begin(self, job: Job, slot: Slot, trace_id: str | None) -> Begun | Standing:
-        writer = self._parts.writer
+        writer = self._services.writer
         begun = await writer.begin(Begin(job.episode_id, job.lane_id, trace_id))
         if begun == "pending":
             while self._suspect is not None:
@@ -66,21 +68,28 @@ class JobRunner:
             EPISODES.labels("errored", "").inc()
         return begun
 
-    def _acquit(self, job: Job) -> None:
+    def _stop_suspecting(self, job: Job) -> None:
         if self._suspect == job:
             self._suspect = None
 
     async def _attempt(self, active: ActiveRun, job: Job, slot: Slot, begun: Begun, span: Timed) -> Standing:
-        parts = self._parts
-        stored = await parts.stored_turns(job.episode_id) if begun.attempt > 1 else []
-        journal = Journal(parts.writer, job, begun.attempt, stored)
+        services = self._services
+        stored = await services.stored_turns(job.episode_id) if begun.attempt > 1 else []
+        journal = Journal(services.writer, job, begun.attempt, stored)
         fatal: Unusable | None = None
         try:
             case = Case.model_validate(begun.case)
             episode = Episode(
-                job.episode_id, case, begun.repeat, active, journal, slot, parts.models, parts.active_runs
+                job.episode_id,
+                case,
+                begun.repeat,
+                active,
+                journal,
+                slot,
+                services.models,
+                services.active_runs,
             )
-            attempt = Attempt(parts, episode, begun)
+            attempt = Attempt(services, episode, begun)
             if begun.crashes:
                 attempt.loop.on_new_turn = lambda: self._got_further(job, attempt, journal)
             with slot.abortable():
@@ -90,23 +99,26 @@ class JobRunner:
         except Unusable as error:
             ending, fatal = Ending("pending"), error
         except EpisodeError as error:
-            ending = Ending("errored", str(error))
+            ending = Ending("errored", str(error), cause=error.cause)
         except Exception as error:
             log.exception("an episode failed unexpectedly")
             ending = Ending("errored", f"unexpected {type(error).__name__}; see the worker's log")
         if fatal is not None:
             # Errored and halted in one transaction, so that no gate reads it as one more errored pair.
-            ending.status, ending.error = "pending", str(fatal)
+            ending.status, ending.error, ending.cause = "pending", str(fatal), fatal.cause
+        if ending.cause is not None:
+            ending.cause = located(ending.cause, active.row.spec)
         standing = await self._end(journal, ending, span)
         if fatal is not None and standing == "pending":
-            await parts.active_runs.halt(active, str(fatal), culprit_id=job.episode_id)
+            failure = Failure(str(fatal), ending.cause or Cause())
+            await services.active_runs.halt(active, failure, culprit_id=job.episode_id)
         return standing
 
     def _got_further(self, job: Job, attempt: Attempt, journal: Journal) -> None:
         # Turns after starting over prove nothing: it may be on its way to the same crash.
         if not attempt.loop.started_over:
             journal.clears_crashes = True
-            self._acquit(job)
+            self._stop_suspecting(job)
 
     async def _end(self, journal: Journal, ending: Ending, span: Timed) -> Standing:
         if ending.error is not None:

@@ -12,12 +12,13 @@ from sluicegate.core.text.json_text import as_text
 from sluicegate.core.text.replies import UnreadableReply, read_arguments, split_reasoning
 from sluicegate.core.text.wording import shortened
 from sluicegate.core.values import JsonObject, Message, clean_text
+from sluicegate_worker.models.failures import call_quoted_in
 from sluicegate_worker.models.finishes import Finish, finish_of
 from sluicegate_worker.models.redaction import Redactor
 from sluicegate_worker.models.types import ChatRequest, Reply, Spend
 
 # Signed or encrypted reasoning, without which a provider refuses the next request or forgets its plan.
-_SENT_BACK = ("thinking_blocks", "reasoning_items", "reasoning_details", "extra_content")
+_SENT_BACK = ("thinking_blocks", "reasoning_items", "reasoning_details", "extra_content", "phase")
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 _SIGNATURES = ("thought_signature", "thought_signatures")
 _LONGEST_WRITTEN = 10_000
@@ -43,21 +44,17 @@ def first_choice(body: Any) -> JsonObject | None:
     return choice if has_message or finish in (Finish.FILTERED, Finish.UNPARSED) else None
 
 
-def tokens_used(body: JsonObject) -> tuple[int | None, int | None]:
-    usage = body.get("usage")
-    if not isinstance(usage, dict):
-        return None, None
-    sent, received = _count(usage.get("prompt_tokens")), _count(usage.get("completion_tokens"))
-    if sent and (total := _count(usage.get("total_tokens"))) and total - sent > (received or 0):
-        received = total - sent  # Some servers count reasoning only in the total, and bill it as output.
-    # No prompt is empty: zeros stand for usage that wasn't reported.
-    return (sent, received) if sent else (None, received or None)
+def model_named(body: Any) -> str | None:
+    """`body` is a reply as it came over the wire, in any provider's protocol."""
+    named = _object(body).get("model") or _object(body).get("modelVersion")
+    return _text(named).strip() or None
 
 
 def read_reply(choice: JsonObject, request: ChatRequest, spend: Spend | None, redactor: Redactor) -> Reply:
     finish = finish_of(choice)
     if finish is Finish.UNPARSED:
-        return Reply.not_parsed("the finish reason says that the tool call was malformed", spend)
+        quoted = as_kept(call_quoted_in(_text(choice.get("finish_message"))), redactor)
+        return Reply.not_parsed("the finish reason says that the tool call was malformed", quoted, spend)
     raw = _object(choice.get("message"))
     failure = _FAILURE_OF_FINISH.get(finish)
     content, thought, refusal = _read_content(raw)
@@ -82,6 +79,10 @@ def read_reply(choice: JsonObject, request: ChatRequest, spend: Spend | None, re
             if isinstance(raw.get(name), str):
                 message[name] = clean_text(redactor.text(raw[name]))
     return Reply(message, reasoning, failure, unreadable, spend, written_arguments=as_written)
+
+
+def as_kept(malformed_call: str, redactor: Redactor) -> str:
+    return shortened(clean_text(redactor.text(malformed_call)), _LONGEST_WRITTEN)
 
 
 def _read_content(message: JsonObject) -> tuple[str, str, str]:
@@ -125,8 +126,7 @@ def _read_calls(
             arguments = orjson.dumps(redactor.json(_arguments_of(function, cut_off))).decode()
         except UnreadableReply as error:
             arguments, unreadable[call_id] = "{}", error.reason
-            whole = clean_text(redactor.text(as_text(function.get("arguments", ""))))
-            written[call_id] = shortened(whole, _LONGEST_WRITTEN)
+            written[call_id] = as_kept(as_text(function.get("arguments", "")), redactor)
         if verbatim and isinstance(function.get("arguments"), str):
             arguments = clean_text(redactor.text(function["arguments"]))
         function = {"name": name or "unnamed", "arguments": arguments}
@@ -157,9 +157,3 @@ def _object(value: object) -> JsonObject:
 
 def _text(value: object) -> str:
     return value if isinstance(value, str) else ""
-
-
-def _count(value: object) -> int | None:
-    if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 2**31:
-        return int(value)
-    return None

@@ -10,6 +10,8 @@ from email.utils import mktime_tz, parsedate_tz
 from enum import StrEnum
 from typing import Any
 
+from sluicegate.core.causes import Cause, CauseCode
+from sluicegate.core.text.json_text import as_text
 from sluicegate.core.values import JsonObject
 from sluicegate_worker.models.window import OVERFLOW_WORDING, REPLY_LIMITS, Overflow, overflow_in
 
@@ -43,6 +45,35 @@ class CallFailed(Exception):
         self.retry_after = retry_after
         self.advice: str | None = None
         self.overflow: Overflow | None = None
+        self.param = ""
+        """The field of the request that the server blames."""
+        self.written = ""
+        """What the model wrote, if the server couldn't parse it and quotes it."""
+        self.known_cause: Cause | None = None
+        """Where the provider's words say more than the kind and the status."""
+
+    def cause(self) -> Cause:
+        if self.known_cause is not None:
+            return self.known_cause.knowing(status=self.status)
+        code = (
+            _CODE_OF_STATUS.get(self.status) if self.kind is Kind.UNUSABLE else _CODE_OF_KIND.get(self.kind)
+        )
+        return Cause.of(code or CauseCode.OTHER, status=self.status)
+
+
+_CODE_OF_KIND = {
+    Kind.THROTTLED: CauseCode.THROTTLED,
+    Kind.UNREACHABLE: CauseCode.UNREACHABLE,
+    Kind.TIMEOUT: CauseCode.TIMEOUT,
+    Kind.SERVER_ERROR: CauseCode.SERVER_ERROR,
+    Kind.REJECTED: CauseCode.REQUEST_REJECTED,
+}
+_CODE_OF_STATUS: dict[int | None, CauseCode] = {
+    401: CauseCode.KEY_REFUSED,
+    403: CauseCode.KEY_REFUSED,
+    404: CauseCode.UNKNOWN_MODEL,
+    405: CauseCode.UNKNOWN_MODEL,
+}
 
 
 _NO_CREDIT = {
@@ -66,9 +97,14 @@ _STATUS_OF_CODE = {
 _UNPARSED_WORDING = re.compile(
     r"(error parsing|failed to parse) (the )?(tool[ _]call|input at pos)|tool call parsing failed"
     r"|model produced (output that does not match|invalid sequence)|invalid tool generation"
-    r"|XML syntax error on line|unexpected tokens remaining in message header|while expecting start token",
+    r"|XML syntax error on line|unexpected tokens remaining in message header|while expecting start token"
+    # Groq's, which OpenRouter passes on without their code.
+    r"|failed to (call a function|generate json|validate json)|tool call validation failed"
+    r"|see 'failed_generation'|from groq: (parsing failed|tool choice is \w+, but model)",
     re.IGNORECASE,
 )
+# Ollama's, llama.cpp's and Gemini's.
+_QUOTE_START = re.compile(r"tool call: raw='|input at pos \d+: |malformed function call: ", re.IGNORECASE)
 # Not "quota": some providers use that word for a limit per minute.
 _NO_CREDIT_WORDING = re.compile(
     r"credit balance|insufficient (account )?(balance|credit|funds)|out of credits|budget has been exceeded"
@@ -85,10 +121,10 @@ _FILTERED_WORDING = re.compile(
 _CACHE_FULL_WORDING = re.compile(r"context size has been exceeded", re.IGNORECASE)
 _REPLY_LIMIT_WORDING = re.compile(r"max(imum)?[_ ]?(completion|new|output)?[_ ]?tokens", re.IGNORECASE)
 # Some providers say with a 400 what others say with 401, 402 or 404.
-_ACCOUNT_WORDING = re.compile(
-    r"api[ _-]key|invalid model|model.{0,100}(not found|not exist|is invalid|decommissioned)",
-    re.IGNORECASE,
+_UNKNOWN_MODEL_WORDING = re.compile(
+    r"invalid model|model.{0,100}(not found|not exist|is invalid|decommissioned)", re.IGNORECASE
 )
+_ACCOUNT_WORDING = re.compile(rf"api[ _-]key|{_UNKNOWN_MODEL_WORDING.pattern}", re.IGNORECASE)
 _NO_TOOLS_WORDING = re.compile(
     r"tool[_ -]choice|support (tool|function)|tools param|tools? .{0,20}not supported"
 )
@@ -108,13 +144,34 @@ def failure_of(status: int, headers: Mapping[str, str], body: Any, params: JsonO
         status = next(filter(None, map(_status_of, codes)), 500)
     kind = _kind_of(status, set(codes), message)
     failure = CallFailed(kind, detail, status=status, retry_after=_retry_after(headers))
-    if kind is Kind.OVERFLOW:
+    failure.param = str(layers[-1].get("param") or "")
+    if kind is Kind.UNPARSED:
+        failure.written = next(filter(None, map(_written_in, layers)), "")
+    elif kind is Kind.OVERFLOW:
         failure.overflow = overflow_in(message, params)
     elif kind is Kind.UNUSABLE and _is_out_of_credit(status, set(codes), message):
         failure.advice = "the account's credit or quota is spent; raise it with the provider, then retry"
+        failure.known_cause = Cause(code=CauseCode.OUT_OF_CREDIT)
+    elif kind is Kind.UNUSABLE and status not in (401, 403) and _UNKNOWN_MODEL_WORDING.search(message):
+        failure.known_cause = Cause(code=CauseCode.UNKNOWN_MODEL)
     elif kind is Kind.REJECTED or (kind is Kind.SERVER_ERROR and "--jinja" in message):
-        _blame_settings(failure, f"{layers[-1].get('param') or ''} {message}", params)
+        _blame_settings(failure, f"{failure.param} {message}", params)
     return failure
+
+
+def call_quoted_in(complaint: str) -> str:
+    start = _QUOTE_START.search(complaint)
+    quoted = complaint[start.end() :] if start else ""
+    if start and start[0].endswith("'"):
+        return quoted.rpartition("', err=")[0] or quoted.removesuffix("'")
+    return quoted
+
+
+def _written_in(error: JsonObject) -> str:
+    for holder in (error, error.get("metadata")):
+        if isinstance(holder, dict) and (written := holder.get("failed_generation")):
+            return as_text(written)
+    return call_quoted_in(str(error.get("message") or error.get("error")))
 
 
 def _kind_of(status: int, codes: set[str], message: str) -> Kind:
@@ -146,17 +203,24 @@ def _blame_settings(failure: CallFailed, complaint: str, params: JsonObject) -> 
     """A setting that is refused once will be refused in every episode."""
     if _NO_TOOLS_WORDING.search(complaint):
         failure.advice = "for a model without tool calling, set `actions: json`"
+        failure.known_cause = Cause.of(CauseCode.SETTING_REFUSED, setting="actions", remedy="json")
     elif _NO_SCHEMA_WORDING.search(complaint):
         failure.advice = "to send no schema, set `json_schema: false`"
+        failure.known_cause = Cause.of(CauseCode.SETTING_REFUSED, setting="json_schema", remedy="false")
     elif named := set(params) & set(re.findall(r"\w+", complaint)):
-        failure.advice = f"check params.{min(named)}"
+        _blame_param(failure, min(named))
     elif (limits := set(params) & set(REPLY_LIMITS)) and _REPLY_LIMIT_WORDING.search(complaint):
-        failure.advice = f"check params.{min(limits)}"  # The server knows it by another name.
+        _blame_param(failure, min(limits))  # The server knows it by another name.
     elif not re.search(
         r"(un(supported|known|recognized)|missing required) (param|field|request arg)", complaint, re.I
     ):
         return
     failure.kind = Kind.UNUSABLE
+
+
+def _blame_param(failure: CallFailed, name: str) -> None:
+    failure.advice = f"check params.{name}"
+    failure.known_cause = Cause.of(CauseCode.SETTING_REFUSED, setting=f"params.{name}")
 
 
 def _error_in(body: Any) -> JsonObject:

@@ -21,6 +21,7 @@ local now = tonumber(clock[1]) + tonumber(clock[2]) / 1e6
 local state = {
   created_at = now, answered_at = 0, next_request_at = now, next_token_at = now,
   pace = 0, window_at = now, sent = 0, throttled = 0, background = 0, just_cut = 0, calm = 0,
+  last_accepted = 0,
 }
 local stored = redis.call('HGETALL', KEYS[1])
 for i = 1, #stored, 2 do state[stored[i]] = tonumber(stored[i + 1]) end
@@ -31,12 +32,16 @@ if answered > 0 then state.answered_at = now end
 local function adjust_pace(seconds)
   local refused = math.min(1, state.throttled / math.max(state.sent, 1))
   if state.just_cut > 0 then state.background = math.min(refused, 0.5) end
+  -- A server's window isn't ours: one of ours can fall wholly in the shadow of the burst before it.
+  local accepted = state.sent * (1 - refused) / seconds
+  local sustained = math.max(accepted, (accepted + state.last_accepted) / 2)
+  state.last_accepted = accepted
   local expected = state.sent * state.background
   local noise = 2 + 2 * math.sqrt(expected * (1 - state.background))
   state.just_cut = 0
   state.calm = state.throttled == 0 and state.calm + 1 or 0
   if state.throttled > expected + noise then
-    state.pace = math.max(SLOWEST_PACE, state.sent * (1 - refused) / seconds)
+    state.pace = math.max(SLOWEST_PACE, sustained)
     state.just_cut = 1
   elseif state.calm >= CALM_WINDOWS or state.pace > 1e6 then
     state.pace, state.background = 0, 0
@@ -47,7 +52,7 @@ local function adjust_pace(seconds)
 end
 
 if now - state.window_at > 60 then
-  state.pace, state.background, state.just_cut = 0, 0, 0
+  state.pace, state.background, state.just_cut, state.last_accepted = 0, 0, 0, 0
   state.window_at, state.sent, state.throttled = now, 0, 0
 end
 if state.sent == 0 and state.pace == 0 then state.window_at = math.max(state.window_at, now - 0.5) end

@@ -1,10 +1,14 @@
-"""Takes keys out of what a server sends back."""
+"""Takes keys out of what a server or a user's program sends back."""
 
+import os
 import re
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
+
+from sluicegate.specs.model_access import names_a_secret
 
 REDACTED = "[redacted]"
 
@@ -13,6 +17,14 @@ _ECHO = 12  # this many characters of a key in a row are an echo
 _PROBE = _ECHO // 2
 _MASKED = re.compile(r"(?<![\w-])([\w-]*+)(?:[*•.]{3,}+|…)([\w-]*+)")
 _MASKS = ("***", "...", "…", "•••")
+
+_SECRET_WORD = re.compile(r"(?:^|_)(?:TOKEN|SECRET|PASS|PAT)(?:_|$)|_PWD$|PASSWORD|PASSWD|API_?KEY", re.I)
+_URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
+_STRUCTURED = re.compile(r"""[\s"']|://""")
+_LONG_RUN = re.compile(r"[A-Za-z0-9+=_-]{20,}")
+_LONGER_THAN_A_WORD = 16
+
+_declared: set[str] = set()
 
 
 class Redactor:
@@ -82,3 +94,37 @@ def _spellings(key: str) -> set[str]:
         key.replace("/", "\\/"),
         b64encode(key.encode()).decode(),
     }
+
+
+def declare_secret(variables: Iterable[str]) -> None:
+    """These variables hold keys, whatever they are called. Like them, that holds for the whole process."""
+    _declared.update(variables)
+
+
+def worker_secrets(childs_variables: Mapping[str, str] | None = None) -> Redactor:
+    """For whatever an app, an MCP server or a plugin gives back. Ask once for each use, not each string."""
+    return _redactor_for((*os.environ.items(), *(childs_variables or {}).items()), frozenset(_declared))
+
+
+@lru_cache(maxsize=32)
+def _redactor_for(variables: tuple[tuple[str, str], ...], declared: frozenset[str]) -> Redactor:
+    secrets = {value.strip() for name, value in variables if name in declared}
+    for name, value in variables:
+        secrets.update(filter(_is_no_word, _guessed_secrets(name, value.strip())))
+    return Redactor(secrets)
+
+
+def _guessed_secrets(name: str, value: str) -> Iterator[str]:
+    for password in _URL_PASSWORD.findall(value):
+        yield from (password, unquote(password))
+    if name.upper() == "SLUICEGATE_API_KEYS":
+        yield from (entry.strip().split(":", 2)[-1] for entry in value.split(","))
+    elif (names_a_secret(name) or _SECRET_WORD.search(name)) and not os.path.exists(value):  # noqa: PTH110
+        # Most of a key file's text or of a URL is ordinary, and an honest answer may hold it too.
+        yield from _LONG_RUN.findall(value) if _STRUCTURED.search(value) else [value]
+
+
+def _is_no_word(value: str) -> bool:
+    """Taking a password such as `postgres` out of answers would change their scores."""
+    has_digit, has_letter = (any(map(test, value)) for test in (str.isdigit, str.isalpha))
+    return len(value) >= _LONGER_THAN_A_WORD or (has_digit and has_letter)

@@ -8,6 +8,8 @@ from sluicegate.core.episode.trajectory import Step, StopReason
 from sluicegate.core.values import JsonObject, Message
 
 Occasion = Literal["first_turn", "later_turn", "judging"]
+UNPARSED_CALL = ""
+"""Stands for the id of a tool call that the server couldn't parse."""
 
 
 @dataclass(slots=True)
@@ -24,6 +26,8 @@ class ChatRequest:
     settings: JsonObject | None = None
     """Set for an app's call: its own settings, which the agent's `params` override. The reply then keeps the
     model's text and arguments as they were written, as the app would get them in service."""
+    verify_model: bool = False
+    """Whether to ask the server which models it has, should its reply only echo the requested name."""
 
 
 @dataclass(slots=True)
@@ -31,9 +35,18 @@ class Spend:
     """What one call cost. `None` means unknown, which is not 0."""
 
     input_tokens: int | None
+    """With those read from the provider's cache, and those written to it."""
     output_tokens: int | None
+    """With those spent on reasoning."""
     cost_usd: float | None
     latency_ms: float
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    priced_by: str | None = None
+    """Where the cost comes from: a given `price`, the `provider`'s reply, or litellm's `list`."""
+    service_tier: str | None = None
+    """Unless it was the standard one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +63,8 @@ class AppTurn:
     error: str | None = None
     output: str | None = None
     """The last that it printed, if it failed."""
+    abandoned_calls: Sequence[int] = ()
+    """The places, among the play's `app_calls`, of those that were paid for but didn't lead to this reply."""
 
 
 @dataclass(slots=True)
@@ -67,18 +82,28 @@ class Reply:
     unparsed: str | None = None
     """The server's complaint, if it couldn't parse what the model wrote. The message is a stand-in."""
     written_arguments: dict[str, str] = field(default_factory=dict)
-    """Tool call id → what the model wrote, for each of `unreadable_calls`. It is never sent back."""
+    """Tool call id → what the model wrote, for each of `unreadable_calls`, and for `UNPARSED_CALL` where the
+    server tells. It is never sent back."""
     own_steps: Sequence[Step] = ()
     """The tools of its own that an app used before it replied."""
     app: AppTurn | None = None
     logged: JsonObject | None = None
     """For a reply from a log: the model, tokens, cost and latency that it had in service, where known."""
+    served_model: str | None = None
+    """The model that the server's reply names."""
+    only_model: str | None = None
+    """The one model that the server lists, if it was asked because the reply only echoed the request."""
+    left_out: Sequence[str] = ()
+    """The names of an app's settings that weren't sent, because the model doesn't take them."""
 
     @classmethod
-    def not_parsed(cls, complaint: str, spend: Spend | None = None) -> "Reply":
+    def not_parsed(cls, complaint: str, written: str, spend: Spend | None = None) -> "Reply":
         # Some servers refuse a history with an empty message.
         stand_in: Message = {"role": "assistant", "content": "[unreadable reply]"}
-        return cls(stand_in, failure=StopReason.EMPTY_REPLY, spend=spend, unparsed=complaint)
+        kept = {UNPARSED_CALL: written} if written else {}
+        return cls(
+            stand_in, failure=StopReason.EMPTY_REPLY, spend=spend, unparsed=complaint, written_arguments=kept
+        )
 
     @property
     def text(self) -> str:

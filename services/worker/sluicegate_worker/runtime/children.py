@@ -1,19 +1,20 @@
-"""A user's program as a child of the worker: in a group of its own, which never outlives the worker."""
+"""A `ChildProcess` for the worker's event loop.
+
+uvloop's own way to start one can't join a group, and copies the worker's memory map for each child.
+"""
 
 import asyncio
 import contextlib
 import os
-import signal
-import subprocess
 import threading
 from collections.abc import Mapping, Sequence
 from typing import IO, Self
 
-# It leads the group and reads a pipe from the worker, which the kernel closes however the worker ends.
-_KEEPER = ("/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -9 0")
-_LONGEST_LINE = 16 * 2**20
+from sluicegate.processes import HAS_GROUPS, ChildProcess, Launch
 
-_Process = subprocess.Popen[bytes]
+CHUNK_BYTES = 2**16
+_LONGEST_LINE = 16 * 2**20
+_LAST_WORDS_SECONDS = 1
 
 
 class Child:
@@ -21,13 +22,12 @@ class Child:
     """Writes never block. `close` sends what is buffered, then the end of the input."""
     stdout: asyncio.StreamReader
     stderr: asyncio.StreamReader
-    """Must be read, or the child stops once the pipe is full."""
+    """Must be read, as by a `Stderr`, or the child stops once the pipe is full."""
 
-    def __init__(self, keeper: _Process, process: _Process) -> None:
+    def __init__(self, process: ChildProcess) -> None:
         self._loop = asyncio.get_running_loop()
-        self._keeper, self._process = keeper, process
+        self._process = process
         self._readers: list[asyncio.BaseTransport] = []
-        self._killing = threading.Lock()
         self._exited: asyncio.Future[int] = self._loop.create_future()
         threading.Thread(target=self._reap, daemon=True).start()
 
@@ -35,9 +35,17 @@ class Child:
     async def start(
         cls, command: Sequence[str], *, directory: str | None, variables: Mapping[str, str] | None = None
     ) -> Self:
-        """With the worker's variables but for `SLUICEGATE_*`, and `variables` on top. Raises `OSError`."""
-        keeper, process = _spawn(command, directory, variables or {})
-        child = cls(keeper, process)
+        """A user's program. The worker's variables, but for `SLUICEGATE_*`, lie under `variables`."""
+        inherited = {name: value for name, value in os.environ.items() if not _is_ours(name)}
+        return await cls.launch(Launch(command, directory, {**inherited, **(variables or {})}))
+
+    @classmethod
+    async def launch(cls, launch: Launch) -> Self:
+        """Raises `OSError`."""
+        if not HAS_GROUPS:
+            raise OSError("programs need a worker on Linux or macOS")
+        process = ChildProcess(launch, keeps_stderr=True)
+        child = cls(process)
         try:
             child.stdout, child.stderr = await child._read(process.stdout), await child._read(process.stderr)
             child.stdin, _ = await child._loop.connect_write_pipe(asyncio.Protocol, process.stdin)
@@ -47,18 +55,20 @@ class Child:
         return child
 
     @property
-    def has_exited(self) -> bool:
-        return self._exited.done()
+    def is_running(self) -> bool:
+        return self._process.is_running
 
     async def wait(self) -> int:
         """Its exit code, or minus the signal that ended it. By then the rest of its group is killed."""
         return await asyncio.shield(self._exited)
 
     def kill(self) -> None:
-        with self._killing, contextlib.suppress(ProcessLookupError, PermissionError):
-            self._process.kill()  # It may have left the group.
-            if self._keeper.returncode is None:  # Until the keeper is reaped, no other group has its number.
-                os.killpg(self._keeper.pid, signal.SIGKILL)
+        self._process.kill()
+
+    async def let_exit(self, seconds: float) -> None:
+        """End its input, and give it this long to exit by itself."""
+        self.stdin.close()
+        await asyncio.wait([self._exited], timeout=seconds)
 
     async def close(self) -> None:
         """Kill the group, and let go of the pipes."""
@@ -77,36 +87,44 @@ class Child:
 
     def _reap(self) -> None:
         code = self._process.wait()
-        self.kill()
-        with self._killing:
-            self._keeper.communicate()
         with contextlib.suppress(RuntimeError):  # The loop has closed.
             self._loop.call_soon_threadsafe(self._exited.set_result, code)
 
 
-def _spawn(
-    command: Sequence[str], directory: str | None, variables: Mapping[str, str]
-) -> tuple[_Process, _Process]:
-    """uvloop's own way can't join a group, and copies the worker's memory map for each child."""
-    if os.name != "posix":
-        raise OSError("programs need a worker on Linux or macOS")
-    inherited = {name: value for name, value in os.environ.items() if not _is_ours(name)}
-    pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
-    keeper = subprocess.Popen(_KEEPER, stdin=pipe, stdout=nowhere, stderr=nowhere, env={}, process_group=0)
-    try:
-        process = subprocess.Popen(
-            command,
-            stdin=pipe,
-            stdout=pipe,
-            stderr=pipe,
-            cwd=directory,
-            env=inherited | dict(variables),
-            process_group=keeper.pid,
-        )
-    except BaseException:
-        keeper.communicate()
-        raise
-    return keeper, process
+class Stderr:
+    """Keeps the end of what a child prints there, and kills one that prints more than `most_bytes`."""
+
+    def __init__(self, child: Child, *, kept_bytes: int, most_bytes: float = float("inf")) -> None:
+        self._kept_bytes, self._most_bytes = kept_bytes, most_bytes
+        self._tail, self._printed = b"", 0
+        self._listening = asyncio.create_task(self._listen(child))
+
+    @property
+    def tail(self) -> str:
+        return self._tail.decode(errors="replace")
+
+    @property
+    def last_line(self) -> str:
+        return self.tail.strip().rpartition("\n")[2]
+
+    @property
+    def overflowed(self) -> bool:
+        return self._printed > self._most_bytes
+
+    def start_afresh(self) -> None:
+        self._tail, self._printed = b"", 0
+
+    async def hear_out(self) -> None:
+        """Once the child has exited, wait for what is still in the pipe."""
+        await asyncio.wait([self._listening], timeout=_LAST_WORDS_SECONDS)
+
+    async def _listen(self, child: Child) -> None:
+        while chunk := await child.stderr.read(CHUNK_BYTES):
+            self._tail = (self._tail + chunk)[-self._kept_bytes :]
+            self._printed += len(chunk)
+            if self.overflowed:
+                child.kill()
+                return
 
 
 def _is_ours(variable: str) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from sluicegate.core.scoring.matching.matches import Extraction
+from sluicegate.matching.matches import Extraction
 
 _Result = TypeVar("_Result")
 

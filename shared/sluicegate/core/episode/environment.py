@@ -35,6 +35,8 @@ class Action:
 
     name: str
     arguments: JsonObject = field(default_factory=dict)
+    written: str | None = field(default=None, compare=False, repr=False)
+    """While an episode is played: what the model wrote, if no action could be read from it."""
 
     @property
     def is_reply(self) -> bool:
@@ -47,68 +49,77 @@ class Transition:
     """The environment's response to an action. `error` is set when the action was the agent's mistake."""
 
     observation: Any
+    """What the agent sees next, as JSON data."""
     reward: float = 0.0
+    """The reward for this step."""
     done: bool = False
+    """Ends the episode at once."""
     error: str | None = None
+    """What the agent did wrong. Report its mistakes here, and don't raise."""
     closing: bool = False
-    """The episode ends once the other actions of the same reply are taken. `done` ends it before them."""
+    """Ends the episode once the other actions of the same reply have been taken."""
 
 
 class Environment(ABC):
     """One episode of a task. A new instance is made for each episode."""
 
     name: ClassVar[str]
+    """The name that requests use. It is required, and holds letters, digits, `_`, `.` and `-`."""
     version: ClassVar[str] = "1"
-    """Raise it when scores stop being comparable with earlier ones."""
+    """Change it when scores stop being comparable with earlier ones."""
     Options: ClassVar[type[Spec]] = Spec
-    """The model of `environment.options`."""
+    """A subclass of `sluicegate.Options`, the pydantic model of what an instance finds in `self.options`."""
     actions: ClassVar[Sequence[ActionSpec]] = ()
+    """An `ActionSpec(name, description, parameters)` for each thing that the agent may do. With none, a reply
+    arrives as `Action("answer", {"text": …})`."""
     takes_replies: ClassVar[bool] = False
-    """It holds a conversation: a reply in words reaches `step`, and text or chat messages go out as such."""
+    """Whether it holds a conversation, in which a reply in words reaches `step`."""
     instructions: ClassVar[str] = ""
     """The system prompt, unless the agent brings its own."""
     replayable: ClassVar[bool] = True
-    """Whether the same actions give the same observations, with no effect outside the episode."""
+    """Set it to false if the same actions may give other observations, or have effects outside. An
+    interrupted episode then starts over."""
 
     def __init__(self, options: Any = None) -> None:
         self.options: Any = self.Options() if options is None else options
 
     @classmethod
     def cases(cls, options: Any) -> Sequence[Case]:
-        """The cases to play when a request names none."""
+        """Returns the cases to play when a request names none."""
         return ()
 
     @classmethod  # noqa: B027
     def check_cases(cls, options: Any, cases: Sequence[Case]) -> None:
-        """Raise `InvalidInput` for cases that can't be played, before anything is spent."""
+        """Raises `InvalidInput` for cases that can't be played, before anything is spent."""
 
     @classmethod
     def case_warnings(cls, options: Any, cases: Sequence[Case]) -> Sequence[str]:
-        """Sentences about cases that can be played, but probably not as their author meant."""
+        """Returns sentences about cases that can be played, but probably not as their author meant."""
         return ()
 
     @abstractmethod
     def reset(self, case: Case) -> Any:
-        """Begin the episode and return the first observation, as JSON data."""
+        """Returns the first observation. It may set `self.actions` and `self.instructions`."""
 
     @abstractmethod
-    def step(self, action: Action) -> Transition: ...
+    def step(self, action: Action) -> Transition:
+        """Takes an action that fits its schema, and returns a `Transition`."""
 
     def reject(self, reason: str) -> Transition:
-        """Respond to a reply that held no usable action."""
+        """Is called in place of `step` for an unusable action. By default it shows the agent the reason."""
         return Transition({"error": reason}, error=reason)
 
     @abstractmethod
     def scores(self) -> Mapping[str, float]:
-        """`task` in [0, 1], and any `check.NAME` that explains it. Also called if the agent stops early."""
+        """Returns `task` and any `check.NAME`, each from 0 to 1, even if the agent stopped early."""
 
     def score_reasons(self) -> Mapping[str, str]:
-        """Why scores are what they are, by their names. Called after `scores`."""
+        """Returns text that explains the scores, by their names. It is called after `scores`."""
         return {}
 
     def state(self) -> JsonObject:
-        """What an OpenEnv client gets when it asks for the state."""
+        """Returns what an OpenEnv client gets when it asks for the state."""
         return {}
 
     def close(self) -> None:  # noqa: B027
-        """Release whatever the episode holds."""
+        """Releases what the episode holds. It is skipped if the process had to be killed."""

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from sluicegate.core.case import Case
+from sluicegate.core.episode.pricing import Tokens
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.problems import invalid_input
 from sluicegate.core.text.wording import count, dollars, duration, shortened
@@ -19,8 +20,19 @@ class Logged(BaseModel, allow_inf_nan=False):
     """Its text, or the whole message if that calls tools."""
     model: str | None = None
     input_tokens: int | None = Field(default=None, ge=0, lt=2**53)
+    """With those that were read from the provider's cache, or written to it."""
     output_tokens: int | None = Field(default=None, ge=0, lt=2**53)
+    """With those of its reasoning."""
+    cached_tokens: int | None = Field(default=None, ge=0, lt=2**53)
+    cache_write_tokens: int | None = Field(default=None, ge=0, lt=2**53)
+    reasoning_tokens: int | None = Field(default=None, ge=0, lt=2**53)
     latency_ms: float | None = Field(default=None, ge=0)
+    cost_usd: float | None = Field(default=None, ge=0, le=1e9)
+    """What the provider said that it charged."""
+
+    @property
+    def tokens(self) -> Tokens:
+        return Tokens(*(getattr(self, name) for name in Tokens._fields))
 
 
 def logged_facts(known: JsonObject) -> str:
@@ -28,7 +40,10 @@ def logged_facts(known: JsonObject) -> str:
     wordings: dict[str, Callable[[Any], str]] = {
         "model": lambda name: f"by {shortened(name, 200)}",
         "input_tokens": lambda number: count(number, "input token"),
+        "cached_tokens": lambda number: f"{number:,} of them cached",
+        "cache_write_tokens": lambda number: f"{number:,} written to the cache",
         "output_tokens": lambda number: count(number, "output token"),
+        "reasoning_tokens": lambda number: f"{number:,} of them reasoning",
         "latency_ms": duration,
         "cost_usd": dollars,
     }
@@ -41,7 +56,7 @@ def logged_in(case: Case) -> Logged:
     if case.metadata.get(LOGGED) is None:
         raise InvalidInput(
             f"case {case.id!r} has no metadata.logged, which a logged side replies from; "
-            "read the log with logged:FILE, or import it with --logged",
+            "read the log with logged:FILE, or import it with `logged: true`",
             field="cases",
         )
     try:

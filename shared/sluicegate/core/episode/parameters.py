@@ -3,9 +3,6 @@
 import json
 from functools import lru_cache
 
-from jsonschema import Draft202012Validator, SchemaError
-from jsonschema.validators import validator_for
-
 
 def parameters_problem(parameters: object) -> str | None:
     """It goes on from "the parameters"."""
@@ -16,6 +13,9 @@ def parameters_problem(parameters: object) -> str | None:
 
 @lru_cache(maxsize=256)  # Cases often repeat their tools, and a check takes milliseconds.
 def _schema_problem(text: str) -> str | None:
+    from jsonschema import Draft202012Validator, SchemaError  # Slow to import, and seldom needed.
+    from jsonschema.validators import validator_for
+
     schema = json.loads(text)
     if not isinstance(schema.get("$schema", ""), str):
         return "are no JSON Schema: $schema must be text"

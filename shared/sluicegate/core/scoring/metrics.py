@@ -5,12 +5,13 @@ from itertools import groupby, pairwise
 
 from sluicegate.core.case import Case
 from sluicegate.core.episode.action_check import action_problem, canonical
-from sluicegate.core.episode.environment import ActionSpec
+from sluicegate.core.episode.environment import Action, ActionSpec
 from sluicegate.core.episode.trajectory import Step
 from sluicegate.core.scoring.paths import REFERENCE_PATH, edit_distance, listed_actions
 
 __all__ = [
     "CALL_METRICS",
+    "METRICS",
     "METRICS_VERSION",
     "PATH_METRICS",
     "TRAJECTORY",
@@ -21,10 +22,11 @@ __all__ = [
     "trajectory_score",
 ]
 
-METRICS_VERSION = "1"
+METRICS_VERSION = "2"
 TRAJECTORY = "trajectory"
 CALL_METRICS = ("valid_actions", "error_recovery", "repeated_actions", "loops", "distinct_results")
 PATH_METRICS = ("path_distance", "path_efficiency")
+METRICS = frozenset({TRAJECTORY, *CALL_METRICS, *PATH_METRICS})
 
 _LOOP_LENGTH = 3
 
@@ -38,7 +40,7 @@ def call_metrics(steps: Sequence[Step], actions: Sequence[ActionSpec], case: Cas
     """`CALL_METRICS`, with `PATH_METRICS` if the case has a reference path. Replies in words don't count."""
     steps = [step for step in steps if not step.action.is_reply]
     count = len(steps)
-    calls = [(step.action.name, canonical(step.action.arguments)) for step in steps]
+    calls = [(step.action.name, _identity(step.action, place)) for place, step in enumerate(steps)]
     failed = [step.error is not None for step in steps]
     valid = sum(action_problem(step.action, actions) is None for step in steps)
     recovered = sum(this and not following for this, following in pairwise(failed))
@@ -53,6 +55,13 @@ def call_metrics(steps: Sequence[Step], actions: Sequence[ActionSpec], case: Cas
         metrics["path_distance"] = float(edit_distance([name for name, _ in calls], reference))
         metrics["path_efficiency"] = len(reference) / count if count else 0.0
     return metrics
+
+
+def _identity(action: Action, place: int) -> object:
+    """Malformed calls repeat each other only where the model is known to have written the same."""
+    if action.name or action.arguments:
+        return canonical(action.arguments)
+    return place if action.written is None else action.written
 
 
 def trajectory_caveat(scores: Mapping[str, float | None], whose: str = "") -> str | None:

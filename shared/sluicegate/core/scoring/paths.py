@@ -2,13 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from sluicegate.core.case import Case
 from sluicegate.core.episode.trajectory import Score, Step
-from sluicegate.core.errors import InvalidInput
+from sluicegate.core.errors import InvalidInput, unknown_name
 
-PATH_VERSION = "1"
 REFERENCE_PATH = "reference_path"
 REQUIRED_ACTIONS = "required_actions"
 FORBIDDEN_ACTIONS = "forbidden_actions"
@@ -29,6 +28,21 @@ def listed_actions(case: Case, key: str) -> list[str]:
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         raise InvalidInput(f"case {case.id!r}: metadata.{key} must be a list of action names", field="cases")
     return names
+
+
+def check_listed(cases: Sequence[Case], key: str, known: Collection[str]) -> bool:
+    """Refuse unknown actions under a metadata key, and say whether any case lists some."""
+    used = False
+    for case in cases:
+        if names := listed_actions(case, key):
+            used = True
+            if problem := unknown_action(names, known):
+                raise InvalidInput(f"case {case.id!r}, metadata.{key}: {problem}", field="cases")
+    return used
+
+
+def unknown_action(names: Iterable[str], known: Collection[str]) -> str | None:
+    return next((unknown_name("action", name, known) for name in names if known and name not in known), None)
 
 
 def edit_distance(taken: Sequence[str], reference: Sequence[str]) -> int:

@@ -1,15 +1,15 @@
 """What a judge is asked to grade."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
 from sluicegate.core.errors import unknown_name
 from sluicegate.core.values import Name, Spec
 
-JUDGE_VERSION = "1"
-"""Raise it when the judge's prompt or the built-in rubric changes."""
+RubricName = Literal["trajectory", "correct", "grounded", "declines", "no_personal_data"]
+
 MOST_CALLS_PER_JUDGE = 4
 
 _RANGE = re.compile(r"\s*(-?\d+)\s*(?:-|–|\.\.|to)\s*(-?\d+)\s*")
@@ -108,16 +108,16 @@ class Rubric(Spec):
 
 def _rubric_in_full(value: Any, _union: ValidatorFunctionWrapHandler) -> Any:
     # Validating the chosen form alone keeps the union's other branch out of error messages.
-    if value == "trajectory" or isinstance(value, Rubric):
+    if value in get_args(RubricName) or isinstance(value, Rubric):
         return value
     if isinstance(value, str) and _BARE_NAME.fullmatch(value):
-        raise ValueError(f"{unknown_name('rubric', value, ['trajectory'])}, or write your own criteria")
+        raise ValueError(f"{unknown_name('rubric', value, get_args(RubricName))}, or write your own criteria")
     in_full = isinstance(value, dict) and value.keys() & Rubric.model_fields.keys()
     return Rubric.model_validate(value if in_full else {"criteria": value})
 
 
 RubricOrName = Annotated[
-    Rubric | Literal["trajectory"], WrapValidator(_rubric_in_full, json_schema_input_type=Rubric | _Criteria)
+    Rubric | RubricName, WrapValidator(_rubric_in_full, json_schema_input_type=Rubric | _Criteria)
 ]
 
 TRAJECTORY_RUBRIC = Rubric.model_validate(

@@ -6,9 +6,8 @@ from itertools import chain, islice
 from math import comb, fsum, sqrt
 from statistics import NormalDist
 
-from pydantic import BaseModel, ConfigDict
-
 from sluicegate.core.case import tag_key
+from sluicegate.core.described import Described
 
 _MOST_TAGS = 50
 _WORST_TAGS = 10
@@ -26,30 +25,29 @@ Episodes = Iterable[tuple[str, Collection[str], Mapping[str, float]]]
 """The (case id, tags, scores) of every episode of a run, errored ones included."""
 
 
-class ScoreSummary(BaseModel):
+class ScoreSummary(Described):
     """One score over a run's episodes, or over those with one tag."""
 
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
     mean: float
-    """Every case weighs the same, however many of its repeats have the score."""
+    """The mean of the cases' means, so that a case with more scored repeats weighs no more."""
     count: int
-    """Episodes with the score."""
+    """How many episodes have the score."""
     missing: int
-    """Episodes without it."""
+    """How many episodes lack it. They aren't in the mean."""
     lower: float | None = None
-    """With `upper`, a 95% interval for the mean that treats a case's repeats as one unit."""
+    """The lower end of a 95% interval for the mean, which treats a case's repeats as one unit."""
     upper: float | None = None
     """The upper end of that interval."""
     pass_at_k: dict[int, float] | None = None
-    """By k, the chance that at least one of k tries at a case scores 1. Only with repeats."""
+    """For each k, an unbiased estimate of the chance that at least one of k tries at a case scores 1. It
+    needs repeats."""
     pass_hat_k: dict[int, float] | None = None
-    """By k, the chance that all of k tries score 1."""
+    """The same for the chance that all k tries score 1."""
     histogram: list[int] | None = None
-    """Episodes in each tenth of [0, 1]; the last includes 1. Only for scores in that range."""
+    """How many episodes fall in each tenth of the range from 0 to 1. Null for scores outside that range."""
 
 
-class Summary(BaseModel):
+class Summary(Described):
     """Each score overall, and for the 50 tags with the most cases and the 10 with the worst `task`."""
 
     scores: dict[str, ScoreSummary]

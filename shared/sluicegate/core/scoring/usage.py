@@ -18,9 +18,10 @@ def check_within(usage: Mapping[str, float], limits: Mapping[str, float], stop_r
         return Score(0, f"the agent gave no answer ({stop_reason})")
     if unknown := [name for name in limits if name not in usage]:
         raise EpisodeError(f"the episode's {unknown[0]} is unknown, as its calls didn't report it")
-    over = [
-        f"{name} is {USAGE[name](usage[name], '')}, over the limit of {USAGE[name](limit, '')}"
-        for name, limit in limits.items()
-        if usage[name] > limit
-    ]
+    over = [_excess(name, usage[name], limit) for name, limit in limits.items() if usage[name] > limit]
     return Score(float(not over), "; ".join(over) or None)
+
+
+def _excess(name: str, used: float, limit: float) -> str:
+    shown, allowed = (USAGE[name](figure, "") for figure in (used, limit))
+    return f"{name} is {'just' if shown == allowed else f'{shown},'} over the limit of {allowed}"

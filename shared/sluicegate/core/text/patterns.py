@@ -2,7 +2,8 @@
 
 import re
 import threading
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from functools import lru_cache
 
 import regex
@@ -55,16 +56,29 @@ def last_match(pattern: str, text: str) -> str | None:
 
     Releases the GIL while it searches, so call it in a thread.
     """
-    recurses = _RECURSION.search(pattern)
-    seconds = _RECURSIVE_TIMEOUT_SECONDS if recurses else _TIMEOUT_SECONDS
-    try:
-        with _ONE_RECURSIVE_SEARCH if recurses else nullcontext():
-            found = compile_pattern(pattern).findall(text, concurrent=True, timeout=seconds)
-    except (TimeoutError, MemoryError):
-        raise EpisodeError(
-            f"the regular expression {pattern[:80]!r} needs more than {seconds:g} s; simplify it"
-        ) from None
+    with _time_limit(pattern) as seconds:
+        found = compile_pattern(pattern).findall(text, concurrent=True, timeout=seconds)
     for groups in reversed(found):
         if picked := groups if isinstance(groups, str) else next(filter(None, groups), ""):
             return picked
     return None
+
+
+def first_match(pattern: str, text: str) -> str | None:
+    """All of it, which may be empty. Call it in a thread too."""
+    with _time_limit(pattern) as seconds:
+        found = compile_pattern(pattern).search(text, concurrent=True, timeout=seconds)
+    return None if found is None else found[0]
+
+
+@contextmanager
+def _time_limit(pattern: str) -> Iterator[float]:
+    recurses = _RECURSION.search(pattern)
+    seconds = _RECURSIVE_TIMEOUT_SECONDS if recurses else _TIMEOUT_SECONDS
+    try:
+        with _ONE_RECURSIVE_SEARCH if recurses else nullcontext():
+            yield seconds
+    except (TimeoutError, MemoryError):
+        raise EpisodeError(
+            f"the regular expression {pattern[:80]!r} needs more than {seconds:g} s; simplify it"
+        ) from None

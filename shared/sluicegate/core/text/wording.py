@@ -1,10 +1,25 @@
 """Counts, figures and names as people read them. A figure that isn't known is never shown as 0."""
 
+from collections.abc import Iterable, Sequence
 from math import floor, log10
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:]}{'' if clause.endswith('.') else '.'}"
+
+
+def sentences(clauses: Iterable[str]) -> str:
+    """Without the empty ones."""
+    return " ".join(map(sentence, filter(None, clauses)))
 
 
 def whole(value: float | None, unknown: str = "unknown") -> str:

@@ -1,14 +1,15 @@
 """Compares a call's arguments with expected ones, in which `$` words stand for sets of values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sluicegate.core.errors import unknown_name
-from sluicegate.core.scoring.matching.matches import quoted
 from sluicegate.core.text.json_text import MISSING, same_json
 from sluicegate.core.text.replies import MAX_DEPTH
+from sluicegate.matching.matches import quoted
 
-_WORDS = ("$any_of", "$optional", "$contains", "$any")
+_WORDS = ("$any_of", "$optional", "$contains", "$any", "$exact", "$any_order")
+_MOST_IN_ANY_ORDER = 200
 
 Path = tuple[str | int, ...]
 
@@ -29,36 +30,63 @@ class Difference(NamedTuple):
         return f"{place} was {actual}, expected {_in_words(self.expected)}"
 
 
-def matches(expected: Any, actual: Any) -> bool:
-    return next(differences(expected, actual), None) is None
+def matches(expected: Any, actual: Any, *, exact: bool = False) -> bool:
+    return next(differences(expected, actual, exact=exact), None) is None
 
 
-def differences(expected: Any, actual: Any, path: Path = ()) -> Iterator[Difference]:
+def differences(expected: Any, actual: Any, path: Path = (), *, exact: bool = False) -> Iterator[Difference]:
+    """With `exact`, the case of text and its outer spaces count."""
     match expected, actual:
         case {"$optional": inner}, _:
             if actual is not MISSING:
-                yield from differences(inner, actual, path)
-            return
-        case {"$any_of": choices}, _:
-            same = any(matches(choice, actual) for choice in choices)
-        case {"$contains": part}, _:
-            same = isinstance(actual, str) and part.casefold() in actual.casefold()
-        case {"$any": _}, _:
-            same = actual is not MISSING
-        case dict(), dict():
+                yield from differences(inner, actual, path, exact=exact)
+        case {"$exact": inner}, _:
+            yield from differences(inner, actual, path, exact=True)
+        case dict(), dict() if _word_of(expected) is None:
             for key in expected | actual:
-                yield from differences(expected.get(key, MISSING), actual.get(key, MISSING), (*path, key))
-            return
+                wanted, given = expected.get(key, MISSING), actual.get(key, MISSING)
+                yield from differences(wanted, given, (*path, key), exact=exact)
         case list(), list() if len(expected) == len(actual):
             for index, item in enumerate(expected):
-                yield from differences(item, actual[index], (*path, index))
-            return
-        case str(), str():
-            same = expected.strip().casefold() == actual.strip().casefold()
-        case _:
-            same = same_json(expected, actual)
-    if not same:
-        yield Difference(path, expected, actual)
+                yield from differences(item, actual[index], (*path, index), exact=exact)
+        case _ if not _fits_as_a_whole(expected, actual, exact):
+            yield Difference(path, expected, actual)
+
+
+def _fits_as_a_whole(expected: Any, actual: Any, exact: bool) -> bool:
+    match expected, actual:
+        case {"$any_of": choices}, _:
+            return any(matches(choice, actual, exact=exact) for choice in choices)
+        case {"$any_order": items}, list() if len(items) == len(actual):
+            fitting = [
+                [n for n, one in enumerate(actual) if matches(item, one, exact=exact)] for item in items
+            ]
+            return len(largest_matching(fitting)) == len(items)
+        case {"$contains": part}, str():
+            return part in actual if exact else part.casefold() in actual.casefold()
+        case {"$any": _}, _:
+            return actual is not MISSING
+        case str(), str() if not exact:
+            return bool(expected.strip().casefold() == actual.strip().casefold())
+    return _word_of(expected) is None and same_json(expected, actual)
+
+
+def largest_matching(fitting: Sequence[Sequence[int]]) -> dict[int, int]:
+    """`fitting[n]` lists the positions that fit the nth. It takes another's if that one can move."""
+    holders: dict[int, int] = {}
+
+    def place(index: int, tried: set[int]) -> bool:
+        for position in sorted(fitting[index], key=holders.__contains__):
+            if position not in tried:
+                tried.add(position)
+                if position not in holders or place(holders[position], tried):
+                    holders[position] = index
+                    return True
+        return False
+
+    for index in range(len(fitting)):
+        place(index, set())
+    return {index: position for position, index in holders.items()}
 
 
 def check_words(expected: Any, path: Path = (), depth: int = 0, *, may_be_left_out: bool = False) -> None:
@@ -97,6 +125,8 @@ def _misuse(word: str, holder: dict[str, Any], may_be_left_out: bool) -> str | N
         return f"{word} must be the only key of its object"
     if word == "$any_of" and not (isinstance(value, list) and value):
         return "$any_of takes a list of one or more values"
+    if word == "$any_order" and not (isinstance(value, list) and len(value) <= _MOST_IN_ANY_ORDER):
+        return f"$any_order takes a list of up to {_MOST_IN_ANY_ORDER} values"
     if word == "$contains" and not (isinstance(value, str) and value.strip()):
         return "$contains takes some text"
     if word == "$any" and value is not True:
@@ -115,6 +145,10 @@ def _in_words(expected: Any) -> str:
             return f"text that contains {quoted(part)}"
         case {"$any": _}:
             return "any value"
+        case {"$any_order": items}:
+            return f"{quoted(items)} in any order"
+        case {"$exact": inner}:
+            return f"exactly {_in_words(inner)}"
     return "none" if expected is MISSING else quoted(expected)
 
 

@@ -11,11 +11,11 @@ from sluicegate.core.episode.action_check import action_problem
 from sluicegate.core.episode.environment import Action
 from sluicegate.core.errors import InvalidInput, unknown_name
 from sluicegate.core.problems import invalid_input
-from sluicegate.core.scoring.matching.matches import is_blank
-from sluicegate.core.scoring.matching.targets import check_targets, refuse_cases
 from sluicegate.envs.chat.arguments import has_words
 from sluicegate.envs.chat.options import ChatOptions, ChatParams, ExpectedCall, Tool, tools_problem
 from sluicegate.envs.inputs import lacks_input
+from sluicegate.matching.matches import is_blank
+from sluicegate.matching.targets import FaultyCases, check_targets, refuse_cases
 from sluicegate.specs.agent import Agent
 
 
@@ -96,7 +96,7 @@ def case_warnings(options: ChatOptions, cases: Sequence[Case]) -> list[str]:
             f"{len(unscored):,} {of_all} (as {unscored[0]!r}) have neither a target nor expected_calls, so "
             "they get no `task`, and a gate on `task` counts them as errored."
         )
-    if doubts := [(case.id, doubt) for case in cases if (doubt := next(_doubts(options, case), None))]:
+    if doubts := [*unfit_calls(options, cases).items()]:
         warnings.append(
             f"{len(doubts):,} {of_all} expect a call that doesn't agree with its tool's schema "
             f"(as {doubts[0][0]!r}: {doubts[0][1]})."
@@ -111,12 +111,19 @@ def case_warnings(options: ChatOptions, cases: Sequence[Case]) -> list[str]:
     return warnings
 
 
+def unfit_calls(options: ChatOptions, cases: Sequence[Case]) -> dict[str, str]:
+    """By case id: how a call that it expects disagrees with its tool's schema."""
+    return {case.id: doubt for case in cases if (doubt := next(_doubts(options, case), None))}
+
+
 def _targets_problem(options: ChatOptions, cases: Sequence[Case]) -> str | None:
     assert options.match != "none"
     try:
         check_targets(cases, options.match, options)
+    except FaultyCases as error:
+        return error.problem
     except InvalidInput as error:
-        return error.message.partition(" in row")[0]
+        return error.message
     return None
 
 

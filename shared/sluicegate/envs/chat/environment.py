@@ -7,16 +7,20 @@ from sluicegate.core.case import Case
 from sluicegate.core.episode.action_check import action_problem
 from sluicegate.core.episode.environment import Action, ActionSpec, Environment, Transition
 from sluicegate.core.episode.trajectory import Score, Step
-from sluicegate.core.scoring.matching.matches import MATCH_VERSION, match_answer, missed
 from sluicegate.core.text.json_text import as_text
 from sluicegate.core.values import Message
 from sluicegate.envs.chat import case_checks
 from sluicegate.envs.chat.arguments import matches
 from sluicegate.envs.chat.options import ChatOptions, ChatParams, Tool
 from sluicegate.envs.chat.pairing import CALLS, call_checks, pair_calls
-from sluicegate.envs.inputs import messages_in
+from sluicegate.envs.columns import with_columns
+from sluicegate.envs.echoes import match_reply
+from sluicegate.envs.inputs import messages_in, with_choices
+from sluicegate.matching.choices import choices_in
+from sluicegate.matching.fields import CHECK, field_checks
+from sluicegate.matching.matches import FORMAT, MATCH_VERSION, class_format, missed
 
-_ANSWER = "check.answer"
+ANSWER_CHECK = "check.answer"
 _NO_RESULT = "There is no result for these arguments."
 _MOST_FAULTS_TOLD = 10
 
@@ -50,8 +54,10 @@ class ChatEnvironment(Environment):
         self._steps: list[Step] = []
         self._ended = False
         self._answer: str | None = None
+        self._before_parting: str | None = None
         self._reasons: dict[str, str] = {}
-        return messages_in(case) or as_text(case.input)
+        prompt = with_columns(messages_in(case) or as_text(case.input), case, self.options.send_columns)
+        return with_choices(prompt, choices_in(case.metadata)) if self.options.match == "choice" else prompt
 
     def offer(self, served: Sequence[ActionSpec]) -> None:
         """Add tools whose calls the caller carries out, where `is_for_server`, and then `record`s."""
@@ -74,10 +80,16 @@ class ChatEnvironment(Environment):
             self._ended, self._answer = True, reply.arguments["text"]
         return Transition(users_text, done=users_text is None)
 
+    def part(self, reply: Action, users_text: str) -> Transition:
+        """The user's last words. Unless the agent acts on them, `reply` may still be its answer."""
+        self._before_parting = reply.arguments["text"]
+        return Transition(users_text)
+
     def reject(self, reason: str) -> Transition:
         return self._refuse(Action(""), reason)
 
     def record(self, action: Action, seen: Transition) -> Transition:
+        self._before_parting = None
         self._steps.append(Step(action, None, error=seen.error))
         self._ended |= seen.closing
         return seen
@@ -92,16 +104,28 @@ class ChatEnvironment(Environment):
                 more = f"; and {untold:,} more" if untold > 0 else ""
                 reasons[CALLS] = "; ".join(faults[:_MOST_FAULTS_TOLD]) + more
         if (answer := self._match_answer()) is not None:
-            checks[_ANSWER] = answer.value
+            checks[ANSWER_CHECK] = answer.value
             if answer.reason:
-                reasons[_ANSWER] = answer.reason
+                reasons[ANSWER_CHECK] = answer.reason
         if not checks:
             return {}
         # Or an agent that says nothing at all would pass each case in which no tool may be called.
         unfinished = [] if self._ended else ["the agent didn't bring the conversation to its end"]
         if faults := [*unfinished, *reasons.values()]:
             reasons["task"] = "; ".join(faults)
-        return {"task": float(self._ended and all(checks.values())), **checks}
+        scores = {"task": float(self._ended and all(checks.values())), **checks}
+        if answer is not None and self.options.match == "class":
+            forms = (class_format(text, self.options) for text in self._answers or [""])
+            form = max(forms, key=lambda score: score.value)
+            scores[FORMAT] = form.value
+            if form.reason:
+                reasons[FORMAT] = form.reason
+        if answer is not None and self.options.match == "json":
+            for field, score in self._field_checks().items():
+                if (name := CHECK + field) not in scores:  # A tool may have a field's name.
+                    scores[name] = score.value
+                    reasons |= {name: score.reason} if score.reason else {}
+        return scores
 
     def score_reasons(self) -> Mapping[str, str]:
         return self._reasons
@@ -112,7 +136,17 @@ class ChatEnvironment(Environment):
             return None
         if self._answer is None:
             return missed(case.target, "the agent gave no final answer")
-        return match_answer(self._answer, case.target, options.match, options, case.metadata)
+        scores = (match_reply(text, case, options.match, options) for text in self._answers)
+        return max(scores, key=lambda score: score.value)
+
+    def _field_checks(self) -> dict[str, Score]:
+        texts: Sequence[str | None] = [None] if self._answer is None else self._answers
+        each = (field_checks(text, self._case.target, self.options) for text in texts)
+        return max(each, key=lambda checks: sum(score.value for score in checks.values()))
+
+    @property
+    def _answers(self) -> list[str]:
+        return [text for text in (self._answer, self._before_parting) if text is not None]
 
     def _problem(self, action: Action) -> str | None:
         return action_problem(action, list(self.offered.values()))

@@ -8,9 +8,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from sluicegate.core.episode.environment import REPLY, ActionSpec
 from sluicegate.core.episode.parameters import parameters_problem
-from sluicegate.core.scoring.matching.matches import Extraction, Match
 from sluicegate.core.values import JsonObject, Spec
 from sluicegate.envs.chat.arguments import check_words
+from sluicegate.envs.columns import PromptOptions
+from sluicegate.matching.matches import Match
 from sluicegate.specs.agent import AgentOrModel
 from sluicegate.specs.mcp import McpChoiceOrName
 
@@ -41,13 +42,13 @@ class Tool(Spec):
     """A tool that the agent is offered. OpenAI's `{type: function, function: …}` is read too."""
 
     name: ToolName
-    """One that providers refuse, such as `math.sum`, is mapped on the wire."""
+    """The tool's name. One that providers refuse, such as `math.sum`, reaches the model as `math_sum`."""
     description: str = ""
-    """What the model is told about it."""
+    """What the model is told about the tool."""
     parameters: JsonObject = Field(default_factory=lambda: {"type": "object", "properties": {}})
     """The JSON Schema of its arguments."""
     returns: Any = None
-    """Its result, unless one of the case's `results` fits. With neither, a call ends the episode."""
+    """What a call gets, unless one of the case's `results` fits it."""
 
     @model_validator(mode="before")
     @classmethod
@@ -86,15 +87,18 @@ def repeated(names: Iterable[str]) -> str | None:
 
 class ExpectedCall(Spec):
     name: ToolName
+    """The tool that is called."""
     arguments: Arguments | None = None
-    """Left out, any arguments will do."""
+    """The call's arguments. If they are left out, any will do."""
 
 
 class Result(ExpectedCall):
     """What a call like this one gets."""
 
     returns: Any = None
+    """What such a call gets. Text is sent as it is, and other values as JSON."""
     error: str | None = Field(default=None, min_length=1)
+    """In place of `returns`: the error that such a call gets."""
 
     @model_validator(mode="after")
     def _one_outcome(self) -> Self:
@@ -113,7 +117,7 @@ class SimulatedUser(Spec):
     """A model that plays the user in cases with a `goal`."""
 
     agent: AgentOrModel
-    """Its `system_prompt` comes before the goal."""
+    """The model that plays the user. Its `system_prompt` comes before the goal."""
 
     @model_validator(mode="after")
     def _is_a_model(self) -> Self:
@@ -122,23 +126,24 @@ class SimulatedUser(Spec):
         return self
 
 
-class ChatOptions(Extraction):
+class ChatOptions(PromptOptions):
     """The tools and the user that an agent meets, and how the conversation is scored."""
 
     tools: list[Tool] = Field(default_factory=list, max_length=MAX_TOOLS)
-    """Offered in each case that has none of its own. In a spec, also the name of a file."""
+    """The tools for each case that has none of its own. In a spec, this may be the name of a JSON or YAML
+    file."""
     mcp: list[McpChoiceOrName] = Field(default_factory=list, max_length=20)
-    """MCP servers whose tools are offered too: each a URL, or a name under `mcp_servers:` in the config."""
+    """MCP servers whose tools are offered too. A text stands for a server's URL or its name."""
     replayable: bool = False
-    """No MCP tool has effects, so an interrupted episode may call them again and needn't start over."""
+    """Says that no MCP tool has effects, so that an interrupted episode needn't start over."""
     user: SimulatedUser | None = None
-    """For cases with a `goal`."""
-    match: Literal[Match, "none"] = "contains"
-    """How the last reply is compared with a case's target."""
+    """The simulated user, for cases that have a `goal`."""
+    match: Literal[Match, "none"] = "auto"
+    """How the last reply is compared with a case's target. `auto` chooses by the targets."""
     order: Order = "any"
-    """With `listed`, expected calls must come in their order."""
+    """With `listed`, the expected calls must come in their order."""
     extra_calls: ExtraCalls = "fail"
-    """With `allow`, calls beside the expected ones do no harm."""
+    """With `allow`, calls other than the expected ones do no harm."""
 
     @field_validator("tools")
     @classmethod
@@ -150,14 +155,22 @@ class ChatOptions(Extraction):
 
 class ChatParams(Spec):
     tools: list[Tool] | None = Field(default=None, max_length=MAX_TOOLS)
+    """This case's tools, in place of those in the options."""
     results: list[Result] = Field(default_factory=list)
+    """What particular calls get. The first result that fits a call answers it."""
     follow_ups: list[UserText] = Field(default_factory=list)
+    """The user's later messages, in order."""
     goal: UserText | None = None
+    """In place of `follow_ups`: what the simulated user wants."""
     expected_calls: list[Annotated[ExpectedCall, BeforeValidator(_name_as_call)]] | None = Field(
         default=None, max_length=_MAX_EXPECTED_CALLS
     )
+    """The calls that the agent should make. A name alone allows any arguments, and an empty list forbids
+    every call."""
     order: Order | None = None
+    """Replaces the option `order` for this case."""
     extra_calls: ExtraCalls | None = None
+    """Replaces the option `extra_calls` for this case."""
 
     @model_validator(mode="before")
     @classmethod

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from sluicegate.core.case import Case
+from sluicegate.core.episode.action_check import misfit_heading
 from sluicegate.core.episode.environment import ActionSpec
 from sluicegate.core.episode.trajectory import Step
-from sluicegate.core.scoring.matching.matches import quoted
 from sluicegate.core.text.json_text import MISSING
-from sluicegate.envs.chat.arguments import Difference, differences, matches
+from sluicegate.envs.chat.arguments import Difference, differences, largest_matching, matches
 from sluicegate.envs.chat.options import ChatOptions, ChatParams, ExpectedCall
+from sluicegate.matching.matches import quoted
 
 CALLS = "check.calls"
 _MOST_TOOLS_CHECKED = 20
@@ -44,7 +45,7 @@ def pair_calls(params: ChatParams, options: ChatOptions, steps: Sequence[Step]) 
         return None
     free = {position: step for position, step in enumerate(steps) if not step.action.is_reply}
     fitting = [[position for position, step in free.items() if _meets(step, call)] for call in expected]
-    chosen = _in_order(fitting) if (params.order or options.order) == "listed" else _in_any_order(fitting)
+    chosen = _in_order(fitting) if (params.order or options.order) == "listed" else largest_matching(fitting)
     for position in chosen.values():
         del free[position]
     pairs = [
@@ -78,7 +79,7 @@ def _check(name: str) -> str:
 
 def _misfit(step: Step) -> str | None:
     """A tool that was reached and then failed was still called rightly."""
-    refusal = f"invalid arguments for {step.action.name}: "
+    refusal = misfit_heading(step.action)
     return step.error if step.error and step.error.startswith(refusal) else None
 
 
@@ -95,24 +96,6 @@ def _in_order(fitting: Sequence[Sequence[int]]) -> dict[int, int]:
         if later := [position for position in positions if position > last]:
             chosen[index] = last = later[0]
     return chosen
-
-
-def _in_any_order(fitting: Sequence[Sequence[int]]) -> dict[int, int]:
-    """A largest matching: an expected call takes another's step if that one can move elsewhere."""
-    holders: dict[int, int] = {}
-
-    def place(index: int, tried: set[int]) -> bool:
-        for position in sorted(fitting[index], key=holders.__contains__):
-            if position not in tried:
-                tried.add(position)
-                if position not in holders or place(holders[position], tried):
-                    holders[position] = index
-                    return True
-        return False
-
-    for index in range(len(fitting)):
-        place(index, set())
-    return {index: position for position, index in holders.items()}
 
 
 def _nearest(call: ExpectedCall, free: dict[int, Step]) -> PairedCall:

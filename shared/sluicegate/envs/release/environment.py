@@ -113,6 +113,9 @@ class ReleaseProfile(Profile):
     def task_settings(self, options: ReleaseOptions, cases: Sequence[Case]) -> JsonObject:
         return settings_of(options.as_used_by(cases))
 
+    def shown(self, options: ReleaseOptions, case: Case) -> JsonObject:
+        return {"id": case.id, "params": case.params, "options": self.task_settings(options, [case])}
+
     def reset_defaults(self, defaults: JsonObject, given: JsonObject) -> JsonObject:
         # A seed asks for a generated task.
         return {name: value for name, value in defaults.items() if name != "task_name" or "seed" not in given}

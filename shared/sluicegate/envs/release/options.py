@@ -20,15 +20,18 @@ class ReleaseOptions(Spec):
     """Options of the `release` environment."""
 
     max_steps: StepLimit | None = None
-    """The step limit for cases that set none. By default, each task's own."""
+    """The step limit for cases that set none. By default each task has its own."""
     task_name: str | None = None
-    """The task for a case with neither `task_name` nor `seed`. By default, the first."""
+    """The task for a case with neither `task_name` nor `seed`. By default it is your first, or else
+    `card_completion_easy`."""
     generated: int | None = Field(default=None, strict=True, ge=1, le=100_000)
-    """Play this many generated tasks, with seeds from 0, when the request names no cases."""
+    """How many generated tasks to play when the request names no cases. Their ids are `seed-0`, `seed-1` and
+    so on."""
     generator: Literal[1] = 1
     """The version of the task generator. A version and a seed always give the same task."""
     tasks: list[Task] | None = Field(default=None, min_length=1)
-    """Your own tasks, played when the request names no cases."""
+    """Your own tasks, which are played when the request names no cases. In a spec, this may be the name of a
+    file."""
 
     @field_validator("tasks", mode="before")
     @classmethod

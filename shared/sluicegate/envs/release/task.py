@@ -26,20 +26,25 @@ class Document(Spec):
     """One piece of evidence."""
 
     summary: Text
-    """Always shown, in the index."""
+    """What the agent always sees of the document, in the index."""
     text: Text
-    """Shown once the document is inspected."""
+    """What the agent sees once it has inspected the document."""
 
 
 class Check(Spec):
     """What one field must hold. Case and runs of white space are ignored."""
 
     field: str
+    """An editable field, or `release_channel`. A field takes one check."""
     exact: Text | None = None
+    """The field's whole text. A check on `release_channel` needs this."""
     contains_all: list[Text] = Field(default_factory=list)
+    """In place of `exact`: pieces of text that must all be in the field."""
     contains_none: list[Text] = Field(default_factory=list)
+    """Pieces of text that must not be in the field."""
     weight: float | None = Field(default=None, gt=0, le=1)
-    """By default, 1 divided by the number of checks."""
+    """What passing adds to the score. By default the checks weigh the same. The weights must add up to at
+    least 1."""
 
     @model_validator(mode="after")
     def _can_pass(self) -> Self:
@@ -62,18 +67,24 @@ class Task(Spec):
     """One release to prepare."""
 
     name: Name
+    """The task's name, which becomes its case's id."""
     difficulty: Literal["easy", "medium", "hard"] = "medium"
+    """How hard it is. This becomes its case's tag."""
     goal: Text
+    """What the agent is told to do. State each field's format here."""
     documents: dict[Name, Document] = Field(min_length=1)
+    """The evidence, by name."""
     fields: dict[Name, str] = Field(default_factory=dict)
-    """The editable fields, with their starting values."""
+    """The fields that the agent can edit, with their starting values."""
     fixed: dict[Name, str] = Field(default_factory=dict)
-    """Fields that the agent sees but can't edit."""
+    """The fields that the agent sees but can't edit, with their values."""
     checks: list[Check] = Field(min_length=1)
+    """What the finished package must hold. Letter case and runs of white space are ignored."""
     max_steps: StepLimit | None = None
-    """By default 8, or as many as it takes to read and fill in everything."""
+    """The step limit. By default it is the number of documents and fields plus 2, and at least 8."""
     strict: bool = False
-    """Hide progress until the end, and score 0 for too wide a release."""
+    """Plays it as a generated task is played: with strict rewards, hidden progress, and 0 for too wide a
+    release."""
 
     @model_validator(mode="after")
     def _is_playable(self) -> Self:

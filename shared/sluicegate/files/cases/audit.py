@@ -49,7 +49,7 @@ def is_audit_log(entries: Iterable[str | JsonObject]) -> bool:
 
 def read_audit_log(entries: Entries, options: ImportOptions) -> tuple[list[Case], ImportReport]:
     if options.input_column or options.target_column or options.id_column:
-        raise InvalidInput("an audit log has no columns to choose; to read it as rows, set --format jsonl")
+        raise InvalidInput("an audit log has no columns to choose; to read it as rows, set `format: jsonl`")
     report = ImportReport(format="audit")
     usable = {}
     for name, pipeline in _index(entries, options, report).items():
@@ -66,7 +66,7 @@ def read_audit_log(entries: Entries, options: ImportOptions) -> tuple[list[Case]
     kept = sample_ids(list(usable), least=least, most=most, seed=options.seed, report=report)
     sampled = {name: pipeline for name, pipeline in usable.items() if name in kept}
     if all(pipeline.passed for pipeline in sampled.values()):
-        advice = "" if options.all_verdicts else " Set --all-verdicts to keep the rejections too."
+        advice = "" if options.all_verdicts else " Leave out `all_verdicts: false` to keep rejections too."
         report.warnings.append(
             f"Every case has a passing verdict, so a model that always approves would ace this suite.{advice}"
         )

@@ -9,6 +9,7 @@ from typing import Any
 
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.text.list_text import spelled_list
+from sluicegate.files.messages.tools import is_wrapped, read_tools
 from sluicegate.files.records.columns import plain, split_prefix
 from sluicegate.files.records.json_text import checked
 from sluicegate.files.records.reader import Records
@@ -71,7 +72,7 @@ def chat_value(column: str, value: Any) -> Any:
     items = value if isinstance(value, list) else [value]
     if name in _LISTS and not all(isinstance(item, dict) for item in items):
         raise _refusal(column, f'must be a list of objects, such as [{{"name": "find"}}], not {shown(value)}')
-    return items
+    return read_tools(items) if name == "tools" and any(map(is_wrapped, items)) else items
 
 
 def _parsed(column: str, cell: str) -> Any:

@@ -1,6 +1,7 @@
 """Recognises a log of model calls, and turns its conversations into the rows of a case file."""
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -9,24 +10,20 @@ from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject
 from sluicegate.files.cases.roles import choose_columns, no_input, root_of
 from sluicegate.files.logs.call import Reader, attempt
-from sluicegate.files.logs.entries import (
-    by_plain_name,
-    chat_call,
-    exchange_call,
-    is_chat,
-    is_exchange,
-    row_call,
-)
+from sluicegate.files.logs.entries import chat_call, exchange_call, is_exchange, row_call
 from sluicegate.files.logs.sample import Sampled
 from sluicegate.files.logs.spans import holds_spans, read_spans
+from sluicegate.files.messages import is_chat
+from sluicegate.files.messages.chats import role_of
+from sluicegate.files.messages.values import by_plain_name, decoded
 from sluicegate.files.options import ImportOptions, ImportReport
-from sluicegate.files.records.columns import INPUT_NAMES, flat, plain, split_prefix
+from sluicegate.files.records.columns import INPUT_NAMES, TARGET_NAMES, flat, plain, split_prefix
 from sluicegate.files.records.json_text import checked
 from sluicegate.files.records.lines import RECOGNISED_WITHIN_LINES, parse_entry
 from sluicegate.files.records.reader import Records
 from sluicegate.files.records.source import at, listed, shown
 
-_SHAREGPT_NAMES = ("conversations", "conversation")
+_CHAT_NAMES = ("messages", "conversations", "conversation", "contents", "input")
 _INPUT_NAMES = flat(INPUT_NAMES)
 
 
@@ -54,11 +51,21 @@ def _log_of(entry: JsonObject, options: ImportOptions) -> Log | None:
     if is_exchange(entry):
         _refuse_target_in(("response", "response_body"), options)
         return Log(lambda each: [attempt(exchange_call, each)], {})
-    names = [plain(options.input_column)] if options.input_column else ["messages", *_SHAREGPT_NAMES, "input"]
+    names = [plain(options.input_column)] if options.input_column else _CHAT_NAMES
     if column := next((name for name in names if is_chat(fields.get(name))), None):
+        if not options.logged and _asks_beside_its_target(fields, column):
+            return None
         _refuse_target_in((column,) if options.logged else (), options)
-        return Log(lambda each: [attempt(chat_call, each, column)], {"input": column}, not options.logged)
+        target = root_of(options.target_column or "")
+        read = partial(chat_call, column=column, target=target, logged=options.logged)
+        return Log(lambda each: [attempt(read, each)], {"input": column}, not options.logged)
     return None
+
+
+def _asks_beside_its_target(fields: JsonObject, column: str) -> bool:
+    """Such a chat is a case's input. As a log, it would be cut back to an earlier reply."""
+    has_target = not fields.keys().isdisjoint(flat(TARGET_NAMES))
+    return has_target and role_of(decoded(fields[column])[-1]) != "assistant"
 
 
 def _refuse_target_in(columns: tuple[str, ...], options: ImportOptions) -> None:
@@ -117,7 +124,7 @@ def check_logged(cases: list[Case], records: Records, options: ImportOptions) ->
     if options.logged and None in replies:
         raise InvalidInput(
             f"case {shown(cases[replies.index(None)].id)} has no logged reply; "
-            f"name the column that holds it with --logged-column, among {listed(records.columns)}"
+            f"name the column that holds it with `logged_column`, among {listed(records.columns)}"
         )
     if all(
         isinstance(reply, str) and reply == case.target for reply, case in zip(replies, cases, strict=True)

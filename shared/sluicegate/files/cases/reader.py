@@ -1,5 +1,6 @@
 """Reads cases from a spreadsheet, JSON, YAML, Parquet or a log."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,9 +16,13 @@ from sluicegate.core.values import JsonObject
 from sluicegate.files.cases import langfuse, promptfoo
 from sluicegate.files.cases.audit import is_audit_log, read_audit_log
 from sluicegate.files.cases.chat_columns import chat_value, find_chat_columns, has_params
+from sluicegate.files.cases.chat_inputs import read_chat_inputs
+from sluicegate.files.cases.images import gather_embedded, images_may_ask, names_images, with_images_read
 from sluicegate.files.cases.logged import Log, as_rows, check_logged, recognise_log, table_log
 from sluicegate.files.cases.roles import choose_columns, header_names, no_input
+from sluicegate.files.cases.split_inputs import join_instruction, split_turns, warn_of_unsent
 from sluicegate.files.cases.targets import as_target, take_last_replies, warn_of_targets
+from sluicegate.files.cases.wrong_answers import make_choices
 from sluicegate.files.limits import MAX_CASES
 from sluicegate.files.logs.sample import Entries, sample_log
 from sluicegate.files.options import ImportOptions, ImportReport
@@ -31,6 +36,8 @@ from sluicegate.files.records.reader import Records, read_records
 from sluicegate.files.records.source import at, listed, opened, read_whole, shown
 from sluicegate.files.records.workbook import is_workbook
 from sluicegate.files.sampling import sample_ids
+
+_INDEX_COLUMN = re.compile(r"column 1|Unnamed: 0(?:\.\d+)?|__index_level_0__")
 
 
 @dataclass(frozen=True)
@@ -55,10 +62,12 @@ def read_cases(
     name = filename or (str(source) if isinstance(source, Path) else "the upload")
     with opened(source, name) as stream:
         chooser = Chooser(source if isinstance(source, Path) else None, choices)
-        read = _read_streamed(stream, options, chooser) or _read_held(stream, name, options, chooser)
+        folder = source.parent if isinstance(source, Path) else None
+        read = _read_streamed(stream, options, chooser) or _read_held(stream, name, options, chooser, folder)
         chooser.refuse_unused()
         if read.report.format == "audit" and (options.logged or options.logged_column):
             raise InvalidInput("an audit log's verdicts are its targets; it has no logged replies")
+        read.report.options = options.to_repeat() | choices
         return read
 
 
@@ -80,7 +89,9 @@ def _read_streamed(stream: BinaryIO, options: ImportOptions, chooser: Chooser) -
     return log and _from_log(log, lambda: entry_texts(lines(report.warnings)), options, chooser, report)
 
 
-def _read_held(stream: BinaryIO, name: str, options: ImportOptions, chooser: Chooser) -> ImportedCases:
+def _read_held(
+    stream: BinaryIO, name: str, options: ImportOptions, chooser: Chooser, folder: Path | None
+) -> ImportedCases:
     records = read_records(read_whole(stream), name, options, names=header_names(options), limit=MAX_CASES)
     entries = [record for _, record in records.rows]
     if options.format in ("auto", "audit") and not records.from_table and is_audit_log(entries):
@@ -89,9 +100,13 @@ def _read_held(stream: BinaryIO, name: str, options: ImportOptions, chooser: Cho
         raise InvalidInput("the file isn't an audit log: no entry has a pipeline_id and a stage_id")
     if not entries:
         raise InvalidInput("the file has no cases: it needs a header and rows, or a list of objects")
+    promptfoo.read_tests(records, options)
+    join_instruction(records, options)
     if log := recognise_log(entries, options) or table_log(records, options):
         return _from_log(log, lambda: records.rows, options, chooser, records.report)
-    return _from_records(records, options)
+    gather_embedded(records)
+    read = _from_records(records, options)
+    return ImportedCases(with_images_read(read.cases, folder), read.report)
 
 
 def _from_log(
@@ -120,8 +135,15 @@ def _from_records(records: Records, options: ImportOptions) -> ImportedCases:
     columns = records.columns
     # What `suites export` wrote comes back as it was, even a case with no input.
     native = not records.from_table and set(columns) <= Case.model_fields.keys()
+    read_chat_inputs(records)
+    if not native:
+        split_turns(records)
+        make_choices(records, options.seed)
+        warn_of_unsent(records)
+        _drop_row_numbers(records)
     chat = find_chat_columns(records)
-    if not (native or has_params(records) or "goal" in chat or "input" in report.columns):
+    images_ask = images_may_ask(records)
+    if not (native or images_ask or has_params(records) or "goal" in chat or "input" in report.columns):
         raise no_input(records, options)
     _read_values(records, native=native)
     places: dict[str, str] = {}
@@ -130,7 +152,9 @@ def _from_records(records: Records, options: ImportOptions) -> ImportedCases:
         with at(place):
             case = _case(record, position, report.columns, chat, from_table=records.from_table)
             has_own_start = native or case.params.keys() - (chat - {"goal"})
-            if not has_own_start and "input" in report.columns and case.input in (None, "", []):
+            if images_ask and names_images(case) and case.input in (None, ""):
+                case.input = ""  # The images are all that it asks.
+            elif not has_own_start and "input" in report.columns and case.input in (None, "", []):
                 raise InvalidInput(f"the input ({shown(report.columns['input'])}) is blank")
         if case.id in places:
             raise InvalidInput(f"{places[case.id]} and {place} have the same id {shown(case.id)}")
@@ -141,6 +165,15 @@ def _from_records(records: Records, options: ImportOptions) -> ImportedCases:
     least, most = options.min_cases or 1, options.max_cases
     kept = sample_ids(list(places), least=least, most=most, seed=options.seed, report=report)
     return ImportedCases([case for case in cases if case.id in kept], report)
+
+
+def _drop_row_numbers(records: Records) -> None:
+    """The index that pandas or R saves with a table would make copies of a case look different."""
+    for column in filter(_INDEX_COLUMN.fullmatch, records.columns):
+        is_index = all(str(record.get(column)).isdecimal() for _, record in records.rows)
+        if is_index and column not in records.report.columns.values():
+            for _, record in records.rows:
+                del record[column]
 
 
 def _read_values(records: Records, *, native: bool) -> None:
@@ -154,13 +187,14 @@ def _read_values(records: Records, *, native: bool) -> None:
             for key, value in record.items():
                 if plain(key) == target:
                     record[key] = as_target(value, is_cell=records.from_table)
-                elif records.from_table and isinstance(value, str) and value.startswith("["):
-                    if key == chosen.get("input") and plain(key) == "messages":
-                        record[key] = json_or_text(value)
-                    elif plain(key).removeprefix("metadata_") in known.CHOICE_NAMES:
-                        record[key] = checked(spelled_list(value)) or value
+                elif records.from_table and isinstance(value, str) and _names_options(key):
+                    record[key] = checked(spelled_list(value)) or value
     if "input" in chosen and "target" not in chosen:
         take_last_replies(records)
+
+
+def _names_options(column: str) -> bool:
+    return plain(column).removeprefix("metadata_") in known.CHOICE_NAMES
 
 
 def _case(

@@ -8,7 +8,7 @@ from sluicegate.core.errors import InvalidInput
 from sluicegate.core.text.json_text import MISSING, parse_path, value_at
 from sluicegate.files.options import ImportOptions
 from sluicegate.files.records import columns as known
-from sluicegate.files.records.columns import find_column, plain
+from sluicegate.files.records.columns import find_column, key_of, plain
 from sluicegate.files.records.json_text import json_or_text
 from sluicegate.files.records.reader import Records
 from sluicegate.files.records.source import listed, shown
@@ -19,7 +19,8 @@ _ROLES: dict[str, known.Tiers] = {
     "target": known.TARGET_NAMES,
 }
 # Beside one of these, `answer` is what some system replied.
-_REFERENCE_NAMES = {"reference", "reference_answer", "ground_truth", "ground_truths"}
+_REFERENCE_NAMES = {"reference", "reference_answer", "ground_truth", "ground_truths", "ideal", "gold"}
+_REFERENCE_NAMES |= {"right_answer", *known.KEY_NAMES} - set(known.TARGET_NAMES[0])
 # In a log, these hold the reply itself or a rating of it.
 _NOT_TARGETS_IN_LOGS = {"output", "label"}
 _NOT_A_NAME = re.compile(r"[-+]?[\d.,]+|.*\?|(?:\S+\s+){4}.*", re.DOTALL)
@@ -49,22 +50,22 @@ def choose_columns(records: Records, options: ImportOptions) -> dict[str, str]:
     replies = [column for column in free if references and plain(column) == "answer"]
     free = [column for column in free if column not in replies]
     for role, tiers in _ROLES.items():
-        if role not in chosen and (column := find_column(free, tiers, role, f"choose with --{role}-column")):
+        if role not in chosen and (column := find_column(free, tiers, role, f"choose with `{role}_column`")):
             chosen[role] = column
     if replies and not options.target_column:
         records.report.warnings.append(
             f"The target is {shown(chosen['target'])}; {shown(replies[0])} is taken for an earlier system's "
-            "reply. If it holds the right answers, set --target-column."
+            "reply. If it holds the right answers, set `target_column`."
         )
     return chosen
 
 
 def no_input(records: Records, options: ImportOptions) -> InvalidInput:
     columns = records.columns
-    advice = f"name it with --input-column{nested_example(records, 'input')}"
+    advice = f"name it with `input_column`{nested_example(records, 'input')}"
     if records.from_table and not options.columns:
         is_data = any(map(_NOT_A_NAME.fullmatch, columns))
-        advice = _missing_header(columns) if is_data else f"{advice}, or a missing header with --columns"
+        advice = _missing_header(columns) if is_data else f"{advice}, or a missing header with `columns`"
     return InvalidInput(f"no input column among {listed(columns)}; {advice}")
 
 
@@ -125,9 +126,7 @@ def _lift(records: Records, name: str) -> bool:
 
 
 def _key(holder: Any, part: str) -> str:
-    if not isinstance(holder, dict) or part in holder:
-        return part
-    return next((key for key in holder if plain(key) == plain(part)), part)
+    return key_of(holder, part) if isinstance(holder, dict) else part
 
 
 def _header_is_a_question(records: Records) -> bool:
@@ -140,4 +139,4 @@ def _header_is_a_question(records: Records) -> bool:
 def _missing_header(columns: list[str]) -> str:
     options = _LETTERS[: len(columns) - 2] if columns[-1] in set(_LETTERS) else ""
     example = ",".join(["question", *options, "answer"][: len(columns)])
-    return f"the header seems to be missing; name every column in order, as in --columns {example}"
+    return f"the header seems to be missing; name every column in order, as in `columns: [{example}]`"

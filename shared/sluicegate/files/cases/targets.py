@@ -6,11 +6,12 @@ from typing import Any
 from sluicegate.core.case import Case
 from sluicegate.core.text.list_text import spelled_list
 from sluicegate.files.cases.roles import nested_example
-from sluicegate.files.records.columns import plain
+from sluicegate.files.records.columns import key_of, plain
 from sluicegate.files.records.json_text import checked
 from sluicegate.files.records.reader import Records
 from sluicegate.files.records.source import listed, shown
 
+_RUN_AGAINST = {"test", "tests", "test_list", "sql", "gold_sql", "db_id"}  # by the scorers `tests` and `sql`
 _DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|[\d.]*\d,(?:\d\d?|\d{4,}))")
 _COMPARISON = re.compile(r"(?:not-)?(?:equals|i?contains(?:-a\w\w)?|starts-with|regex|llm-rubric):")
 _SPAN_KEYS = {"text", "answer_start", "answer_end"}
@@ -53,7 +54,7 @@ def take_last_replies(records: Records) -> None:
     column = report.columns["input"]
     target, taken = f"{column}[-1].content", 0
     for _, record in records.rows:
-        value = next((value for key, value in record.items() if plain(key) == plain(column)), None)
+        value = record.get(key_of(record, column))
         chat = value["messages"] if isinstance(value, dict) and value.keys() == {"messages"} else value
         if (
             isinstance(chat, list)
@@ -78,7 +79,8 @@ def _text(content: Any) -> Any:
 
 
 def _needs_no_target(case: Case) -> bool:
-    return "logged" in case.metadata or "expected_calls" in case.params
+    is_run = not _RUN_AGAINST.isdisjoint(map(plain, case.metadata))
+    return is_run or "logged" in case.metadata or "expected_calls" in case.params
 
 
 def warn_of_targets(cases: list[Case], places: dict[str, str], records: Records) -> None:
@@ -87,7 +89,7 @@ def warn_of_targets(cases: list[Case], places: dict[str, str], records: Records)
         if "input" in report.columns and not any(map(_needs_no_target, cases)):
             report.warnings.append(
                 f"No target column among {listed(records.columns)}. "
-                f"If there is one, set --target-column{nested_example(records, 'target')}."
+                f"If there is one, set `target_column`{nested_example(records, 'target')}."
             )
         return
     blank = [case for case in cases if case.target in (None, "") and case.input is not None]
@@ -110,7 +112,7 @@ def warn_of_targets(cases: list[Case], places: dict[str, str], records: Records)
     if lists := [case for case in cases if isinstance(case.target, list)]:
         report.warnings.append(
             f"Targets read as alternatives: {len(lists):,}, starting at {places[lists[0].id]}. "
-            "If the whole list is the answer, use --match json."
+            "If the whole list is the answer, set `match: json`."
         )
     if whole := next((case for case in texts if spelled_list(case.target)), None):
         report.warnings.append(

@@ -1,27 +1,23 @@
 """One model call, in the same shape whichever log it came from."""
 
-import json
-import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from sluicegate.core.episode.pricing import Tokens
 from sluicegate.core.values import JsonObject, Message
+from sluicegate.files.messages import Request, Unreadable, text_of
+from sluicegate.files.messages.figures import amount
+from sluicegate.files.messages.values import MALFORMED, FailedCall, Unsendable
 
 FAILED = "calls that failed"
 NO_REPLY = "calls without a reply"
+NO_SURE_REPLY = "chats whose reply may be in another field"
+NO_HISTORY = "calls whose earlier messages aren't in the log"
 UNREADABLE = "calls that can't be read"
-MALFORMED = (AttributeError, LookupError, TypeError, ValueError, RecursionError, OverflowError)
-"""What reading a value raises when it hasn't the shape that its format promises."""
-
-_ROLES = {
-    **{role: role for role in ("system", "developer", "user", "assistant", "tool")},
-    **dict.fromkeys(("gpt", "chatgpt", "ai", "bot", "model"), "assistant"),
-    "human": "user",
-    "observation": "tool",
-}
+_MEDIA = "calls with media that can't be sent again"
 
 
 @dataclass(slots=True)
@@ -30,14 +26,22 @@ class Call:
     """Chat messages, or a table's cell."""
     reply: Message
     model: str = ""
-    input_tokens: float | None = None
-    output_tokens: float | None = None
+    usage: Tokens = field(default_factory=Tokens)
+    cost_usd: float | None = None
+    """What its provider stated, and never what a logging tool worked out."""
     latency_ms: float | None = None
-    tools: Any = None
+    tools: list[JsonObject] = field(default_factory=list)
     conversation: str = ""
     """The id that the log gives its conversation."""
     trace: str = ""
     """An id that a part of a conversation shares, such as the calls for one message."""
+    parent: str = ""
+    """The span that it was made in."""
+    response: str = ""
+    """The id by which a later call may go on from it."""
+    previous: str = ""
+    instructions: int = 0
+    """These two are those of its `Request`."""
     time: float = 0.0
     is_chat: bool = True
     others: JsonObject = field(default_factory=dict)
@@ -45,27 +49,37 @@ class Call:
     unread: JsonObject = field(default_factory=dict)
     """Its fields that should hold a number or a date, and don't."""
 
+    @classmethod
+    def of(cls, request: Request, reply: Message) -> "Call":
+        messages, tools, model, previous, instructions = request
+        return cls(messages, reply, model, tools=tools, previous=previous, instructions=instructions)
+
     def logged(self) -> JsonObject:
         """`metadata.logged`. The reply is its text, or the whole message if that calls tools."""
-        tokens = {"input_tokens": self.input_tokens, "output_tokens": self.output_tokens}
         known = {
             "reply": self.reply if "tool_calls" in self.reply else text_of(self.reply["content"]),
             "model": self.model or None,
-            **{name: round(count) for name, count in tokens.items() if count is not None},
+            **self.usage._asdict(),
+            "cost_usd": self.cost_usd,
             "latency_ms": None if self.latency_ms is None else round(self.latency_ms, 3),
         }
         return {name: value for name, value in known.items() if value is not None}
 
 
 class Link(NamedTuple):
-    """Says which conversation a trace belongs to."""
+    """Says which conversation the calls of a trace, or of a span, belong to."""
 
-    trace: str
+    holder: str
     conversation: str
 
 
 class Skipped(Exception):
     """Something in a log that gives no case. Its text is the cause that the report counts."""
+
+    def __init__(self, cause: str, problem: str = "") -> None:
+        super().__init__(cause)
+        self.problem = problem
+        """What was wrong with this one."""
 
 
 Found = Call | Link | Skipped
@@ -76,78 +90,27 @@ Reader = Callable[[JsonObject], Iterable[Found]]
 def attempt(read: Callable[..., Call], *arguments: Any) -> Call | Skipped:
     try:
         call = read(*arguments)
-        call.tools = [tool for item in decoded(call.tools) or () if (tool := _tool(item))]
         if not (text_of(call.reply["content"]).strip() or "tool_calls" in call.reply):
             return Skipped(NO_REPLY)
     except Skipped as skipped:
         return skipped
+    except FailedCall:
+        return Skipped(FAILED)
+    except Unreadable as error:
+        return Skipped(_MEDIA if isinstance(error, Unsendable) else UNREADABLE, str(error))
     except MALFORMED:
         return Skipped(UNREADABLE)
+    if call.is_chat and not call.previous and _begins_with_result(call.input):
+        return Skipped(NO_HISTORY)
     has_input = (
         any(each["content"] for each in call.input) if call.is_chat else call.input not in (None, "", [])
     )
     return call if has_input else Skipped("calls without an input")
 
 
-def message(role: str, content: Any, calls: Iterable[JsonObject] = (), **more: Any) -> Message:
-    """With only the fields that every provider takes."""
-    if not isinstance(content, str | list | None):
-        content = json.dumps(content, ensure_ascii=False)
-    optional = {"tool_calls": list(calls), **more}
-    return {"role": _ROLES[role.strip().lower()], "content": content} | {
-        k: v for k, v in optional.items() if v
-    }
-
-
-def openai_message(given: JsonObject) -> Message:
-    calls = given.get("tool_calls") or ([given["function_call"]] if given.get("function_call") else ())
-    return message(
-        given.get("role", "assistant"),
-        given.get("refusal") or given.get("content"),
-        (tool_call(call.get("id"), call.get("function", call)) for call in calls),
-        tool_call_id=given.get("tool_call_id"),
-        name=given.get("name"),
-    )
-
-
-def tool_call(call_id: str | None, function: JsonObject) -> JsonObject:
-    arguments = function.get("arguments") or {}
-    spelled = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
-    return {
-        "id": call_id or "call",
-        "type": "function",
-        "function": {"name": function["name"], "arguments": spelled},
-    }
-
-
-def _tool(given: Any) -> JsonObject | None:
-    """None for a provider's own tool, such as a web search, which another model can't be offered."""
-    given = decoded(given)
-    if given.get("type", "function") != "function":
-        return None
-    function = given.get("function", given)
-    optional = {"description": function.get("description"), "parameters": decoded(function.get("parameters"))}
-    return {"name": function["name"]} | {key: value for key, value in optional.items() if value}
-
-
-def text_of(content: Any) -> str:
-    if not isinstance(content, list):
-        return content or ""
-    return "".join(str(part.get("text") or "") if isinstance(part, dict) else str(part) for part in content)
-
-
-def decoded(value: Any) -> Any:
-    """Logs and cells often hold an object as the text of its JSON."""
-    return json.loads(value) if isinstance(value, str) and value.lstrip().startswith(("{", "[")) else value
-
-
-def amount(value: Any) -> float | None:
-    if value is None:
-        return None
-    with suppress(TypeError, ValueError, OverflowError):
-        if math.isfinite(number := float(value)) and number >= 0:
-            return number
-    return None
+def _begins_with_result(messages: list[Message]) -> bool:
+    roles = (each["role"] for each in messages if each["role"] not in ("system", "developer"))
+    return next(roles, None) == "tool"
 
 
 def moment(value: Any) -> float:

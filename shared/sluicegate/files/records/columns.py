@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from sluicegate.core.errors import InvalidInput
@@ -12,15 +12,26 @@ from sluicegate.files.records.source import listed, shown
 Tiers = Sequence[Sequence[str]]
 """Names for one role. A later tier counts only where the file has no name of an earlier one."""
 
+TURN_NAMES = ("turns", "user_turns", "user_messages", "questions", "prompts")
+"""A list of texts under one of these is what the user says, one message after another."""
 INPUT_NAMES: Tiers = (
     ("input", "question", "prompt", "instruction"),
     ("messages", "query", "problem", "input_text", "user_input", "inputs", "questions", "prompts"),
     ("text",),
+    ("turns", "user_turns", "user_messages"),
+    ("contents",),
 )
+KEY_NAMES = tuple(
+    f"{right}_{reply}"
+    for right in ("expected", "correct", "ideal", "gold", "golden", "reference", "true", "target", "desired")
+    for reply in ("answer", "response", "reply", "result", "output", "completion", "value", "label")
+)
+"""Names that can only mean what is right, and never what some system replied."""
 TARGET_NAMES: Tiers = (
     ("target", "answer", "expected", "expected_output", "expected_answer", "ground_truth", "correct_answer"),
     ("ideal", "reference", "reference_answer", "gold", "expected_verdict", "targets", "answers"),
-    ("ground_truths", "expectedoutput"),
+    ("ground_truths", "expectedoutput", "right_answer"),
+    KEY_NAMES,
     ("label", "output", "solution"),
 )
 TAG_NAMES = ("tags", "tag")
@@ -36,6 +47,13 @@ def plain(name: str) -> str:
 def _plain(name: str) -> str:
     words = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
     return "_".join(re.findall(r"[^\W_]+", words.casefold())) or name
+
+
+def key_of(record: Mapping[str, object], column: str) -> str:
+    """A column as this record spells it, since the objects in one file may differ."""
+    return (
+        column if column in record else next((key for key in record if plain(key) == plain(column)), column)
+    )
 
 
 def flat(*roles: Tiers) -> frozenset[str]:

@@ -13,6 +13,12 @@ from sluicegate.files.records.text import decode
 YAML_SUFFIXES = (".yaml", ".yml")
 
 
+def read_text(path: Path) -> str:
+    """In whatever encoding it was saved."""
+    with opened(path, str(path)) as stream:
+        return decode(read_whole(stream))[0]
+
+
 def read_document(path: Path) -> Any:
     """The one value in a YAML or JSON file, or None if the file is empty."""
     with opened(path, str(path)) as stream:

@@ -65,7 +65,7 @@ def checked(value: Any) -> Any:
         below: list[Any] = []
         for item in level:
             if isinstance(item, str):
-                if len(item) > MAX_CELL_CHARS:
+                if len(item) > MAX_CELL_CHARS and not item.startswith("data:image/"):  # It has its own limit.
                     raise InvalidInput(f"a value is longer than the limit of {MAX_CELL_CHARS:,} characters")
             elif isinstance(item, dict):
                 below.extend(item.values())

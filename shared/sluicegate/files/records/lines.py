@@ -2,32 +2,38 @@
 
 import io
 import json
+import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property, partial
+from itertools import islice
 from typing import BinaryIO
 
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject
 from sluicegate.files.limits import MAX_LOG_LINE_CHARS
-from sluicegate.files.records.text import encoding_of
+from sluicegate.files.records.text import encoding_of, is_utf8
 
 RECOGNISED_WITHIN_LINES = 1000
 # Zero bytes, as a crash leaves, and the punctuation of an array with one entry to a line.
 AROUND_ENTRIES = "\x00[], \t\n"
-_GUESSED = "Some lines aren't UTF-8, and their code page was guessed. If they look wrong, set --encoding."
+_ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
+_MOST_SAMPLES, _LONGEST_SAMPLE = 100, 100_000
+_GUESSED = "Some lines aren't UTF-8, and their code page was guessed. If they look wrong, set `encoding`."
 
 
 def log_lines(stream: BinaryIO, encoding: str | None, warnings: list[str] | None = None) -> Iterator[str]:
     """The lines from the stream's start. One that is too long comes as `?`."""
     stream.seek(0)
-    found = encoding or encoding_of(stream.read(64))
-    encoding = encoding or (found if found.startswith(("utf-16", "utf-32")) else "utf-8")
+    head = stream.read(4)  # Rotating a log can leave zeros there, which would pass for UTF-32.
+    encoding = encoding or json.detect_encoding(head if any(head[:2]) else b"").removesuffix("-sig")
+    other_lines = _OtherLines(stream, [] if warnings is None else warnings)
     stream.seek(0)
     errors = "surrogateescape" if encoding == "utf-8" else "replace"
     text = io.TextIOWrapper(stream, encoding, errors)
     try:
         while line := text.readline(MAX_LOG_LINE_CHARS):
             if len(line) < MAX_LOG_LINE_CHARS or line.endswith("\n"):
-                yield line if line.isascii() else _mend(line.lstrip("\ufeff"), warnings)
+                yield line if line.isascii() else other_lines.read_again(line.lstrip("\ufeff"))
                 continue
             yield "?"
             while line and not line.endswith("\n"):
@@ -71,13 +77,30 @@ def parse_entry(line: str | JsonObject) -> JsonObject | None:
     return entry if isinstance(entry, dict) else None
 
 
-def _mend(line: str, warnings: list[str] | None) -> str:
-    """Read a line that isn't UTF-8 again, as a writer on Windows left it."""
-    try:
-        line.encode()
-    except UnicodeEncodeError:
-        if warnings is not None and _GUESSED not in warnings:
-            warnings.append(_GUESSED)
-        raw = line.encode("utf-8", "surrogateescape")
-        return raw.decode(encoding_of(raw), "replace")
-    return line
+class _OtherLines:
+    """A log's lines that aren't UTF-8, as a writer on Windows leaves. They share one code page."""
+
+    def __init__(self, stream: BinaryIO, warnings: list[str]) -> None:
+        self._stream, self._warnings = stream, warnings
+
+    def read_again(self, line: str) -> str:
+        """`?`, as for any damaged line, where the code page can't be told."""
+        if not _ESCAPED_BYTE.search(line):
+            return line
+        saved = line.encode("utf-8", "surrogateescape")
+        return saved.decode(self._code_page, "replace") if self._code_page else "?"
+
+    @cached_property
+    def _code_page(self) -> str | None:
+        position = self._stream.tell()
+        self._stream.seek(0)
+        pieces = iter(partial(self._stream.readline, _LONGEST_SAMPLE), b"")
+        sample = b"".join(islice((piece for piece in pieces if not is_utf8(piece)), _MOST_SAMPLES))
+        self._stream.seek(position)
+        try:
+            found, warning = encoding_of(sample), _GUESSED
+        except InvalidInput as doubt:
+            found, warning = None, f"Some lines were left out: {doubt}."
+        if warning not in self._warnings:
+            self._warnings.append(warning)
+        return found

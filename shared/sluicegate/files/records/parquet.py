@@ -2,11 +2,14 @@
 
 import io
 from collections.abc import Iterator
+from datetime import datetime, time
 from decimal import Decimal
 from typing import Any
 
 from sluicegate.core.errors import InvalidInput
+from sluicegate.core.images import Image, is_image_column, media_type_of
 from sluicegate.files import limits
+from sluicegate.files.records.source import at
 from sluicegate.files.records.tables import Record
 
 _BATCH_ROWS = 256
@@ -23,7 +26,11 @@ def parquet_records(data: bytes) -> Iterator[Record]:
         raise InvalidInput("reading Parquet needs an extra: pip install 'sluicegate[parquet]'") from None
     try:
         for number, row in enumerate(_rows(data), 1):
-            yield f"row {number}", _as_json(row)
+            with at(place := f"row {number}"):
+                record = {
+                    k: _as_json(v, is_image=is_image_column(k)) for k, v in row.items() if v is not None
+                }
+            yield place, record
     except InvalidInput:
         raise
     except (pyarrow.ArrowException, OSError, ValueError, KeyError, OverflowError) as error:
@@ -49,7 +56,19 @@ def _rows(data: bytes) -> Iterator[Any]:
         for batch in file.iter_batches(1 if texts & delta else _BATCH_ROWS, [group], use_threads=False):
             size += sum(map(_written_out, batch.columns))
             _check_size(size)
-            yield from batch.to_pylist(maps_as_pydicts="strict")
+            yield from _as_typed(batch).to_pylist(maps_as_pydicts="strict")
+
+
+def _as_typed(batch: Any) -> Any:
+    """Widened as it is, the single-precision 0.1 would be 0.10000000149, which no reply equals."""
+    from pyarrow import types
+
+    for position, column in enumerate(batch.columns):
+        if types.is_float32(column.type):
+            batch = batch.set_column(
+                position, batch.schema.names[position], column.cast("string").cast("double")
+            )
+    return batch
 
 
 def _written_out(array: Any) -> int:
@@ -71,14 +90,23 @@ def _check_size(size: int) -> None:
         )
 
 
-def _as_json(value: Any) -> Any:
+def _as_json(value: Any, *, is_image: bool) -> Any:
     if isinstance(value, dict):
         # Parquet gives every object the fields of all the others, as nulls.
-        return {key: _as_json(item) for key, item in value.items() if item is not None}
+        return {key: _as_json(item, is_image=is_image) for key, item in value.items() if item is not None}
     if isinstance(value, list):
-        return [_as_json(item) for item in value]
+        return [_as_json(item, is_image=is_image) for item in value]
+    if isinstance(value, bytes) and (media_type_of(value) or (is_image and not _is_text(value))):
+        return Image.of(value).data_url
     if isinstance(value, bytes):
         return value.decode(errors="replace")
+    if isinstance(value, datetime) and value.time() == time() and not value.tzinfo:
+        return str(value.date())  # pandas keeps a date as its midnight.
     if isinstance(value, Decimal):
         return f"{value:f}"
     return value if value is None or isinstance(value, str | int | float) else str(value)
+
+
+def _is_text(value: bytes) -> bool:
+    """Some writers store a path as bytes."""
+    return value.decode(errors="surrogateescape").isprintable()

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
 
 from sluicegate.core.case import Case
 from sluicegate.core.errors import InvalidInput
+from sluicegate.core.values import JsonObject
 from sluicegate.files.options import ImportOptions, ImportReport
-from sluicegate.files.records.columns import plain
+from sluicegate.files.records.columns import INPUT_NAMES, TARGET_NAMES, flat, plain
 from sluicegate.files.records.delimited import delimited_rows, find_separator, separator_for
 from sluicegate.files.records.documents import YAML_SUFFIXES
 from sluicegate.files.records.json_text import checked, json_values, looks_like_json
@@ -39,6 +40,8 @@ _LIST_KEYS = {
 class Records:
     rows: list[Record]
     report: ImportReport
+    document: JsonObject = field(default_factory=dict)
+    """The object that holds the rows, if one does."""
 
     @property
     def columns(self) -> list[str]:
@@ -59,7 +62,7 @@ def read_records(
         rows = workbook_rows(data, names, options.sheet, report)
         return _collect(table_records(rows, names, report, options.columns), report, limit)
     if options.format == "xlsx" or options.sheet:
-        raise InvalidInput("the file isn't a workbook; leave out --format xlsx and --sheet")
+        raise InvalidInput("the file isn't a workbook; leave out `format: xlsx` and `sheet`")
     if is_parquet(data):
         return _collect(parquet_records(data), ImportReport(format="parquet"), limit)
     text, warnings = decode(data, options.encoding)
@@ -78,7 +81,7 @@ def read_records(
 
 def _read_headerless(text: str, given: str, header: list[str], names: Collection[str], limit: int) -> Records:
     if given not in ("csv", "tsv") and (given != "auto" or looks_like_json(text)):
-        raise InvalidInput("only a table can lack a header; leave out --columns")
+        raise InvalidInput("only a table can lack a header; leave out `columns`")
     separator = separator_for(text, len(header), "\t" if given == "tsv" else ",")
     report = ImportReport(format="tsv" if separator == "\t" else "csv")
     return _collect(table_records(delimited_rows(text, separator), names, report, header), report, limit)
@@ -88,8 +91,7 @@ def _read_text(text: str, given: str, named_yaml: bool, names: Collection[str], 
     auto = given in ("auto", "audit")
     if given in ("json", "jsonl") or (auto and looks_like_json(text)):
         try:
-            report = ImportReport(format="json")
-            return _collect(_items(json_values(text), report), report, limit)
+            return _from_values(json_values(text), ImportReport(format="json"), limit)
         except InvalidInput:
             if not (auto and named_yaml):
                 raise
@@ -99,8 +101,7 @@ def _read_text(text: str, given: str, named_yaml: bool, names: Collection[str], 
         from sluicegate.files.records.yaml_text import yaml_values
 
         try:
-            report = ImportReport(format="yaml")
-            return _collect(_items(yaml_values(text), report), report, limit)
+            return _from_values(yaml_values(text), ImportReport(format="yaml"), limit)
         except InvalidInput:
             # A title above a table, such as `Exported: today`, looks like YAML too.
             if not (auto and header.known and start and not start[1]):
@@ -121,15 +122,18 @@ def _collect(records: Iterable[Record], report: ImportReport, limit: int) -> Rec
     return Records(rows, report)
 
 
-def _items(values: Iterator[tuple[int, Any]], report: ImportReport) -> Iterator[Record]:
+def _from_values(values: Iterator[tuple[int, Any]], report: ImportReport, limit: int) -> Records:
     first = list(islice(values, 2))
-    items: Iterable[tuple[str, Any]]
-    if len(first) == 1 and (inner := _list_in(first[0][1])) is not None:
-        items = ((f"item {number}", item) for number, item in enumerate(inner, 1))
-    else:
-        items = ((f"line {line}", value) for line, value in chain(first, values))
-        if report.format == "json":
-            report.format = "jsonl"
+    if len(first) == 1 and (inner := _list_in(document := first[0][1])) is not None:
+        records = _collect(_objects((f"item {n}", item) for n, item in enumerate(inner, 1)), report, limit)
+        records.document = document if isinstance(document, dict) else {}
+        return records
+    if report.format == "json":
+        report.format = "jsonl"
+    return _collect(_objects((f"line {line}", value) for line, value in chain(first, values)), report, limit)
+
+
+def _objects(items: Iterable[tuple[str, Any]]) -> Iterator[Record]:
     for place, item in items:
         if not isinstance(item, dict):
             raise InvalidInput(f"{place}: expected an object with named fields, not {shown(item)}")
@@ -142,6 +146,8 @@ def _list_in(document: Any) -> list[Any] | None:
         return document if isinstance(document, list) else None
     if isinstance(document.get("eval"), dict) and "version" in document:
         return None  # Inspect AI's log, whose samples need its header
+    if _is_one_case(document):
+        return None
     lists = [
         value
         for key, value in document.items()
@@ -158,6 +164,19 @@ def _list_in(document: Any) -> list[Any] | None:
     if all(isinstance(column, list) and len(column) == len(columns[0]) for column in columns):
         return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
     return None
+
+
+def _is_one_case(document: dict[str, Any]) -> bool:
+    """Whether its lists are a case's own, and neither the file's rows nor a table's columns."""
+    fields = {plain(key): value for key, value in document.items()}
+    inputs = {name: fields[name] for name in fields.keys() & flat(INPUT_NAMES)}
+    if any(isinstance(value, str) for value in inputs.values()):
+        return not fields.keys().isdisjoint(flat(TARGET_NAMES))
+    # In a column of chats or of turns, each item would be a list.
+    firsts = {name: value[0] for name, value in inputs.items() if isinstance(value, list) and value}
+    return isinstance(firsts.get("turns"), str) or any(
+        isinstance(first, dict) and not first.keys().isdisjoint(("role", "from")) for first in firsts.values()
+    )
 
 
 def _is_indexed(document: dict[str, Any]) -> bool:

@@ -54,7 +54,7 @@ def table_records(
     rows = iter(rows)
     if given:
         rows = _as_wide_as(given, rows, names, report)
-        head, found = [("--columns", given)], Header(len(given), len(given), 0)
+        head, found = [("`columns`", given)], Header(len(given), len(given), 0)
     else:
         head = list(islice(rows, HEADER_WITHIN_ROWS))
         found = find_header(head, names)
@@ -104,14 +104,14 @@ def _as_wide_as(
             report.skip("title rows")
             continue
         if cells and len(raw) < len(header):
-            raise InvalidInput(f"{place} has {len(raw)} cells, but --columns names {len(header)}")
+            raise InvalidInput(f"{place} has {len(raw)} cells, but `columns` names {len(header)}")
         if cells and is_first:
             is_first = False
             if list(map(plain, cells)) == list(map(plain, header)):
                 report.skip("repeats of the header")
                 continue
             if sum(_is_known(cell, names) for cell in cells) > 1 and _is_known(cells[0], names):
-                raise InvalidInput(f"{place} looks like a header; delete it, or leave out --columns")
+                raise InvalidInput(f"{place} looks like a header; delete it, or leave out `columns`")
         yield place, raw
 
 
@@ -125,7 +125,7 @@ def _column_names(header: list[str], place: str, *, is_recognised: bool) -> list
     [(name, count)] = Counter(columns).most_common(1)
     if count > 1:
         missing = (
-            "" if is_recognised else ", or if the header is missing, add it (for cases, or set --columns)"
+            "" if is_recognised else ", or if the header is missing, add it or, for cases, set `columns`"
         )
         raise InvalidInput(
             f"{place}: the header has {count} columns named {shown(name)}; rename one{missing}"

@@ -3,7 +3,6 @@
 import io
 import json
 import re
-import subprocess
 import sys
 import zipfile
 import zlib
@@ -16,10 +15,15 @@ from sluicegate.files import limits
 from sluicegate.files.options import ImportReport
 from sluicegate.files.records.source import listed, shown
 from sluicegate.files.records.tables import Row, find_header
+from sluicegate.processes import Launch, OutOfTime, TooMuchOutput, run_to_end
 
 _ZIP = b"PK\x03\x04"
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 _PERCENT_OR_PADDED = re.compile(rb'<xf [^>]{0,200}numFmtId="(?:9|10)"|formatCode="(?:00+|[0#.,]+ ?%)"')
+_DAMAGED_OR_HUGE = (
+    "the workbook is damaged, or needs more memory than the limit; "
+    "delete any far-off cells, or save the sheet as CSV"
+)
 
 
 def is_workbook(head: bytes) -> bool:
@@ -45,7 +49,7 @@ def workbook_rows(
     best = [name for name in known if known[name] == max(known.values())]
     if len(best) > 1 and known[best[0]]:
         raise InvalidInput(
-            f"the sheets {listed(best)} could each be the one to read; keep one (for cases, or set --sheet)"
+            f"the sheets {listed(best)} could each be the one to read; keep one or, for cases, set `sheet`"
         )
     if others := [name for name in known if name != best[0]]:
         report.warnings.append(f"Read the sheet {shown(best[0])}, and not {listed(others)}.")
@@ -77,25 +81,21 @@ def _styles(data: bytes) -> bytes:
 
 def _parse(data: bytes, sheet: str | None) -> JsonObject:
     script = Path(__file__).with_name("workbook_process.py")
-    arguments = json.dumps([limits.MAX_WORKBOOK_MEMORY_BYTES, limits.MAX_SHEET_CELLS, sheet or ""])
+    command = [sys.executable, "-P", str(script), json.dumps([limits.MAX_SHEET_CELLS, sheet or ""])]
+    launch = Launch(command, memory_bytes=limits.MAX_WORKBOOK_MEMORY_BYTES)
     try:
-        done = subprocess.run(
-            [sys.executable, "-P", script, arguments],
-            input=data,
-            capture_output=True,
-            timeout=limits.MAX_WORKBOOK_SECONDS,
-            check=False,
+        code, output = run_to_end(
+            launch, data, seconds=limits.MAX_WORKBOOK_SECONDS, most_output_bytes=limits.MAX_UNZIPPED_BYTES
         )
-    except subprocess.TimeoutExpired:
+    except OutOfTime:
         raise InvalidInput(
             f"the workbook takes over {limits.MAX_WORKBOOK_SECONDS} s to read; save it as CSV"
         ) from None
-    if done.returncode or len(done.stdout) > limits.MAX_UNZIPPED_BYTES:
-        raise InvalidInput(
-            "the workbook is damaged, or needs more memory than the limit; "
-            "delete any far-off cells, or save the sheet as CSV"
-        )
-    book: JsonObject = json.loads(done.stdout)
+    except TooMuchOutput:
+        raise InvalidInput(_DAMAGED_OR_HUGE) from None
+    if code:
+        raise InvalidInput(_DAMAGED_OR_HUGE)
+    book: JsonObject = json.loads(output)
     if "error" in book:
         raise InvalidInput(book["error"])
     return book

@@ -8,7 +8,6 @@ import datetime
 import io
 import json
 import sys
-from contextlib import suppress
 from typing import Any
 
 from python_calamine import CalamineSheet, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
@@ -58,13 +57,7 @@ def read_sheets(data: bytes, max_cells: int, wanted: str) -> dict[str, Any]:
 
 
 def main() -> None:
-    max_memory, max_cells, wanted = json.loads(sys.argv[1])
-    if sys.platform != "win32":
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        with suppress(ValueError, OSError):  # macOS refuses, as does a stricter limit
-            resource.setrlimit(resource.RLIMIT_AS, (max_memory, max_memory))
+    max_cells, wanted = json.loads(sys.argv[1])
     try:
         result = read_sheets(sys.stdin.buffer.read(), max_cells, wanted)
     except PasswordError:

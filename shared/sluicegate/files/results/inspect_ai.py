@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter
+from string import ascii_uppercase
 from typing import Any
 
 from sluicegate.core.errors import InvalidInput
@@ -24,15 +25,17 @@ def read_inspect(log: JsonObject, chooser: Chooser) -> ImportedResults:
     unread: dict[str, None] = {}
     for sample in log.get("samples") or ():
         asked = _as_text(sample["input"])
-        is_void = sample.get("error") or sample.get("invalidation")
+        error = _error(sample)
         result = {
             "case_id": clean_text(as_id(sample["id"])),
-            "scores": {} if is_void else _scores(sample.get("scores") or {}, unread),
+            "scores": {} if error else _scores(sample.get("scores") or {}, unread),
             "tags": as_tags((sample.get("metadata") or {}).get("tags")),
             # Ids are often positions, which a shuffled dataset gives to other questions.
             "doc_hash": hashlib.sha256(clean_text(asked).encode()).hexdigest(),
         }
-        read.add(result, asked, _output(sample.get("output") or {}))
+        options = dict(zip(ascii_uppercase, sample.get("choices") or (), strict=False))
+        shown_input = "\n".join([asked, *(f"{letter}. {text}" for letter, text in options.items())])
+        read.add(result, shown_input, _output(sample.get("output") or {}), _target(sample, options), error)
     status = log.get("status", "started")
     if not any(result["scores"] for result in read.results):
         cause = "scored samples" if read.results else "samples; run it without --no-log-samples"
@@ -72,12 +75,24 @@ def _add_unfinished(read: ImportedResults, ids: list[Any], epochs: int) -> None:
     done = Counter(result["case_id"] for result in read.results)
     for case_id in (clean_text(as_id(each)) for each in ids):
         for _ in range(epochs - done[case_id]):
-            read.add({"case_id": case_id, "scores": {}})
+            read.add({"case_id": case_id, "scores": {}}, error="the sample didn't finish")
 
 
-def _output(output: JsonObject) -> str:
+def _error(sample: JsonObject) -> str | None:
+    if error := sample.get("error"):
+        return str((error.get("message") if isinstance(error, dict) else None) or error)
+    return "the sample was invalidated" if sample.get("invalidation") else None
+
+
+def _target(sample: JsonObject, options: dict[str, Any]) -> str:
+    given = sample.get("target") or []
+    targets = map(str, given if isinstance(given, list) else [given])
+    return "; ".join(f"{each}. {options[each]}" if each in options else each for each in targets)
+
+
+def _output(output: JsonObject) -> str | None:
     choices = output.get("choices")
-    return output.get("completion") or (_as_text(choices[0]["message"]["content"]) if choices else "")
+    return output.get("completion") or (_as_text(choices[0]["message"]["content"]) if choices else None)
 
 
 def _as_text(value: Any) -> str:

@@ -38,18 +38,22 @@ def read_promptfoo(rows: list[JsonObject], chooser: Chooser) -> ImportedResults:
     prompt = chooser.one("prompt", list(numbers), f"the file has the prompts {legend}, numbered")
     rows = [row for row in rows if row["promptIdx"] == numbers[prompt or "1"]]
     read = ImportedResults()
-    for row in rows:
+    # Any reply passes a test with no assertion, so such tests would thin out a loss on the others.
+    for row in (row for row in rows if row["testCase"].get("assert")):
         test = row["testCase"]
         tags = as_tags((test.get("metadata") or {}).get("tags"))
         result = {"case_id": _case_id(test), "scores": _scores(row), "tags": tags}
-        read.add(result, row["prompt"].get("raw"), (row.get("response") or {}).get("output"))
+        said = (row.get("response") or {}).get("output")
+        read.add(result, row["prompt"].get("raw"), said, error=row.get("error"))
     unchecked = sum(not row["testCase"].get("assert") for row in rows)
     if unchecked == len(rows):
         raise InvalidInput(
             "no test has an assertion, so promptfoo passes every reply; add some, and run it again"
         )
     if unchecked:
-        read.warnings.append(f"Results with no assertion, which any reply passes: {unchecked:,}.")
+        read.warnings.append(
+            f"Results with no assertion, which any reply passes, are left out: {unchecked:,}."
+        )
     if not any(result["scores"] for result in read.results):
         raise InvalidInput(f"every result is an error, such as {shown(rows[0].get('error'))}")
     return read

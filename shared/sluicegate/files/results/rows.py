@@ -5,26 +5,33 @@ from collections import Counter
 from typing import Any
 
 from sluicegate.core.errors import InvalidInput
-from sluicegate.core.text.json_text import value_at
 from sluicegate.core.values import JsonObject
 from sluicegate.files.records import columns as known
 from sluicegate.files.records.choices import Chooser
-from sluicegate.files.records.columns import as_id, as_tags, find_column, plain, split_prefix
+from sluicegate.files.records.columns import as_id, as_tags, plain, split_prefix
 from sluicegate.files.records.json_text import json_or_text
 from sluicegate.files.records.reader import Records
 from sluicegate.files.records.source import at, listed, shown
 from sluicegate.files.records.tables import Record
 from sluicegate.files.results.episodes import ImportedResults
+from sluicegate.files.results.errors import error_columns, errors_in
 from sluicegate.files.results.exported import EXPORT_COLUMNS, restore
+from sluicegate.files.results.identity import (
+    ID_NAMES,
+    REPEAT_NAMES,
+    find_id_column,
+    of_one_filter,
+    settle_ids,
+)
+from sluicegate.files.results.row_texts import HARNESS_NAMES, error_text, texts_in
 from sluicegate.files.results.scores import as_scores, is_blank, is_score, settle_separators
 from sluicegate.files.results.task_score import TASK_NAMES
+from sluicegate.files.results.units import settle_unit
 
-_ID_NAMES = (("case_id",), ("case", "sample_id", "doc_id", "question_id", "example_id", "test_id"), ("id",))
 _METRIC_NAMES = ("metric", "metric_name", "scorer", "score_name")
-_REPEAT_NAMES = ("repeat", "epoch", "trial")
 _NOT_SCORES = {
     *EXPORT_COLUMNS,
-    *_REPEAT_NAMES,
+    *REPEAT_NAMES,
     *known.TAG_NAMES,
     "model",
     "agent",
@@ -34,49 +41,69 @@ _NOT_SCORES = {
     "filter",
 }
 _TEXT_COLUMN = re.compile(
-    r"(?:^|_)(?:id|input|question|prompt|target|answer|expected|truth|label|output|prediction|response|hash)$|^column_\d+$"
+    r"(?:^|_)(?:id|input|question|prompt|target|answer|expected|truth|label|output|prediction|response|hash|qid)$|^column_\d+$"
 )
-HEADER_NAMES = known.flat(_ID_NAMES) | TASK_NAMES | {*_METRIC_NAMES, "task", "scores", "value"}
+HEADER_NAMES = known.flat(ID_NAMES) | TASK_NAMES | {*_METRIC_NAMES, "task", "scores", "value"}
 
-_HARNESS_NAMES = {"doc_id", "filtered_resps"}  # lm-evaluation-harness's samples
-_TEXT_NAMES = (("input", "question", "prompt"), ("output", "response", "prediction", "completion", "reply"))
+_NUMBER_AND_MORE = re.compile(r"[^\w\s]?\s?\d+(?:[.,]\d+)?\s?(?:[^\W\d]{1,12}|[^\w\s]|/\s?\d+)?")
 _SUMMARY_IDS = {"total", "totals", "grand_total", "sum", "mean", "average", "overall"}
 
 
 def read_rows(records: Records, chooser: Chooser) -> ImportedResults:
-    rows, columns = records.rows, records.columns
-    id_column = find_column(columns, _ID_NAMES, "case id", "name the right one case_id")
-    if id_column is None:
-        raise InvalidInput(f"no case_id column among {listed(columns)}")
+    read = ImportedResults()
+    columns = records.columns
+    id_column = find_id_column(records.rows, columns)
     by_name = {plain(column): column for column in columns}
-    rows = chooser.rows(rows, columns, id_column)
-    if records.from_table and "episode_id" not in by_name:
-        _refuse_summary(rows[-1], id_column)
-        settle_separators([record for _, record in rows], _candidates(columns, id_column))
-    long = _long_columns(rows, by_name)
-    scores = _long_scores(rows, *long) if long else _wide_scores(rows, columns, id_column)
-    if not any(scores):
-        raise InvalidInput(f"no scores among {listed(columns)}; a score is a number, or true or false")
+    rows = chooser.rows(records.rows, columns, id_column)
     if _is_export(columns):
         rows = [(place, row | {id_column: restore(as_id(row.get(id_column)))}) for place, row in rows]
-        # As in a gate on the run itself, an errored episode counts against every signal.
-        erred = (row.get(by_name["status"]) == "errored" for _, row in rows)
-        scores = [{} if errored else found for errored, found in zip(erred, scores, strict=True)]
+    elif records.from_table:
+        _refuse_summary(rows[-1], id_column)
+    if groups := settle_ids(rows, columns, id_column, is_harness=is_harness(records)):
+        read.warnings.append(
+            f"Rows that share an id but differ in {listed(groups)} are different cases, "
+            f"such as {shown(rows[0][1][id_column])}."
+        )
+    if is_harness(records):
+        rows = of_one_filter(rows, columns, id_column, chooser)
+    # In a run's export, the status alone tells of an error: any other name may be a score's.
+    errors = errors_in(rows, [by_name["status"]] if _is_export(columns) else columns)
+    if errors and not _is_export(columns):
+        read.warnings.append(_about_errors(rows, errors))
+    sound = [row for position, row in enumerate(rows) if position not in errors]
+    candidates = _candidates(columns, {id_column, *error_columns(rows, columns)})
+    if records.from_table and "episode_id" not in by_name:
+        settle_separators([record for _, record in sound], candidates)
+    long = _long_columns(rows, by_name)
+    found = _long_scores(sound, *long) if long else _wide_scores(sound, columns, candidates, read.warnings)
+    if not any(found):
+        raise InvalidInput(f"no scores among {listed(columns)}; a score is a number, or true or false")
+    scores = iter(found)
     results = []
-    for (place, record), row_scores in zip(rows, scores, strict=True):
+    for position, (place, record) in enumerate(rows):
         with at(place):
-            results.append(_result(record, id_column, row_scores))
+            results.append(_result(record, id_column, {} if position in errors else next(scores)))
+        results[-1]["error"] = error_text(record, errors[position]) if position in errors else None
     if long:
         results = _gather(results, rows, long[0], by_name)
-    read = ImportedResults()
     for result in results:
-        texts = result.pop("texts")
-        read.add(result, *texts)
+        (asked, said, target), error = result.pop("texts"), result.pop("error")
+        read.add(result, asked, said, target, error)
     return read
 
 
+def _about_errors(rows: list[Record], errors: dict[int, str]) -> str:
+    first = min(errors)
+    (place, record), column = rows[first], errors[first]
+    example = f"{place}, whose {shown(column)} is {shown(record[column])}"
+    advice = "If that column only says why an answer was wrong, rename it."
+    if len(errors) == len(rows):
+        raise InvalidInput(f"every row has an error, and so no score, starting at {example}. {advice}")
+    return f"Rows with an error, which have no score: {len(errors):,}, starting at {example}. {advice}"
+
+
 def is_harness(records: Records) -> bool:
-    return set(map(plain, records.columns)) >= _HARNESS_NAMES
+    return set(map(plain, records.columns)) >= HARNESS_NAMES
 
 
 def _is_export(columns: list[str]) -> bool:
@@ -84,24 +111,15 @@ def _is_export(columns: list[str]) -> bool:
 
 
 def _result(record: JsonObject, id_column: str, scores: dict[str, float]) -> JsonObject:
-    case_id = as_id(record.get(id_column))
-    if not case_id:
-        raise InvalidInput(f"the case id ({shown(id_column)}) is blank")
     tags = [tag for key, value in record.items() if plain(key) in known.TAG_NAMES for tag in as_tags(value)]
     doc_hash = next((str(value) for key, value in record.items() if value and plain(key) == "doc_hash"), None)
-    return {"case_id": case_id, "scores": scores, "tags": tags, "doc_hash": doc_hash, "texts": _texts(record)}
-
-
-def _texts(record: JsonObject) -> tuple[Any, Any]:
-    """The row's input and output."""
-    fields = {plain(key): value for key, value in record.items()}
-    if fields.keys() >= _HARNESS_NAMES:
-        arguments, replies = fields.get("arguments"), fields.get("resps")
-        asked = value_at(arguments, ["gen_args_0", "arg_0"] if isinstance(arguments, dict) else ["0", "0"])
-        said = value_at(replies, ["0", "0"])  # for multiple choice this is a likelihood, not a reply
-        return asked if isinstance(asked, str) else fields.get("doc"), said if isinstance(said, str) else None
-    asked, said = (next((fields[n] for n in names if n in fields), None) for names in _TEXT_NAMES)
-    return asked, said
+    return {
+        "case_id": record[id_column],
+        "scores": scores,
+        "tags": tags,
+        "doc_hash": doc_hash,
+        "texts": texts_in(record),
+    }
 
 
 def _refuse_summary(last: Record, id_column: str) -> None:
@@ -122,12 +140,16 @@ def _long_columns(rows: list[Record], by_name: dict[str, str]) -> tuple[str, str
 
 
 def _long_scores(rows: list[Record], name_column: str, value_column: str) -> list[dict[str, float]]:
+    by_score: dict[str, list[Record]] = {}
+    for place, record in rows:
+        if not (name := record.get(name_column)):
+            raise InvalidInput(f"{place}: the score's name ({shown(name_column)}) is blank")
+        by_score.setdefault(str(name), []).append((place, record))
+    names = {name: settle_unit(name, own, value_column) for name, own in by_score.items()}
     scores = []
     for place, record in rows:
         with at(place):
-            if not (name := record.get(name_column)):
-                raise InvalidInput(f"the score's name ({shown(name_column)}) is blank")
-            scores.append(as_scores({str(name): record.get(value_column)}))
+            scores.append(as_scores({names[str(record[name_column])]: record.get(value_column)}))
     return scores
 
 
@@ -135,12 +157,12 @@ def _gather(
     results: list[JsonObject], rows: list[Record], name_column: str, by_name: dict[str, str]
 ) -> list[JsonObject]:
     """Join a long table's rows into episodes. A score that comes again starts the case's next repeat."""
-    repeat_columns = [by_name[name] for name in _REPEAT_NAMES if name in by_name]
+    repeat_columns = [by_name[name] for name in REPEAT_NAMES if name in by_name]
     seen: Counter[tuple[str, ...]] = Counter()
     episodes: dict[tuple[object, ...], JsonObject] = {}
     for result, (_, record) in zip(results, rows, strict=True):
         key = (result["case_id"], *(str(record.get(column)) for column in repeat_columns))
-        score = (*key, str(record[name_column]))
+        score = (*key, str(record.get(name_column)))
         seen[score] += 1
         episode = episodes.setdefault((*key, seen[score]), result)
         episode["scores"] |= result["scores"]
@@ -148,13 +170,18 @@ def _gather(
     return list(episodes.values())
 
 
-def _wide_scores(rows: list[Record], columns: list[str], id_column: str) -> list[dict[str, float]]:
-    nested = [column for column in columns if split_prefix(column)[0] == "scores"]
-    if _is_export(columns):
-        chosen = nested or [column for column in columns[len(EXPORT_COLUMNS) :] if plain(column) != "tags"]
+def _wide_scores(
+    rows: list[Record], columns: list[str], candidates: list[str], warnings: list[str]
+) -> list[dict[str, float]]:
+    names = {column: split_prefix(column)[1] for column in columns if split_prefix(column)[0] == "scores"}
+    if names:
+        names = {column: name and settle_unit(name, rows, column) for column, name in names.items()}
+    elif _is_export(columns):
+        names = {column: column for column in columns[len(EXPORT_COLUMNS) :] if plain(column) != "tags"}
     else:
-        chosen = nested or _score_columns(rows, _candidates(columns, id_column))
-    names = {column: split_prefix(column)[1] if nested else column for column in chosen}
+        with_units = {column: settle_unit(column, rows, column) for column in candidates}
+        names = {column: with_units[column] for column in _score_columns(rows, candidates)}
+        warnings += _about_unread(rows, [column for column in candidates if column not in names])
     if all(column.isupper() for column in columns):
         names = {column: name.lower() for column, name in names.items()}
     scores = []
@@ -175,8 +202,8 @@ def _score_object(value: Any) -> JsonObject:
     return parsed or {}
 
 
-def _candidates(columns: list[str], id_column: str) -> list[str]:
-    others = (column for column in columns if column != id_column and plain(column) not in _NOT_SCORES)
+def _candidates(columns: list[str], taken: set[str]) -> list[str]:
+    others = (column for column in columns if column not in taken and plain(column) not in _NOT_SCORES)
     return [column for column in others if not _TEXT_COLUMN.search(plain(column))]
 
 
@@ -189,3 +216,20 @@ def _score_columns(rows: list[Record], columns: list[str]) -> list[str]:
             if column in candidates and not is_blank(value):
                 balance[column] = balance.get(column, 0) + (1 if is_score(value) else -1)
     return [column for column in columns if balance.get(column, -1) >= 0 or plain(column) in TASK_NAMES]
+
+
+def _about_unread(rows: list[Record], columns: list[str]) -> list[str]:
+    """Warnings of the columns that look like figures, such as `4/5` or `12 kg`, but give no score."""
+    warnings = []
+    for column in columns:
+        cells = [(place, row[column]) for place, row in rows if not is_blank(row.get(column))]
+        figures = sum(
+            not isinstance(c, dict | list) and bool(_NUMBER_AND_MORE.fullmatch(str(c))) for _, c in cells
+        )
+        if figures > len(cells) / 4:
+            place, cell = next((place, cell) for place, cell in cells if not is_score(cell))
+            warnings.append(
+                f"The column {shown(column)} gives no score, since cells such as {shown(cell)} ({place}) "
+                "aren't numbers."
+            )
+    return warnings

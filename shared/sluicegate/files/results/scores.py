@@ -6,6 +6,7 @@ import unicodedata
 
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject
+from sluicegate.files.records.quantities import unit_of
 from sluicegate.files.records.source import shown
 
 _BLANKS = {"", "-", "nan", "na", "n/a", "#n/a", "null", "none"}
@@ -30,7 +31,7 @@ def as_scores(values: JsonObject) -> dict[str, float]:
         value = given.get("value", given.get("score", given)) if isinstance(given, dict) else given
         if is_blank(value):
             continue
-        number = _GRADES.get(value, _number(value)) if isinstance(value, str) else _number(value)
+        number = _GRADES.get(value, as_number(value)) if isinstance(value, str) else as_number(value)
         if number is None or (isinstance(value, str) and "," in value and _EITHER.fullmatch(value)):
             raise InvalidInput(
                 f"the score {shown(name)} is {shown(value)}; write true, false, nothing, "
@@ -43,17 +44,22 @@ def as_scores(values: JsonObject) -> dict[str, float]:
 def settle_separators(records: list[JsonObject], columns: list[str]) -> None:
     """Rewrite cells such as `1,000` by the decimal mark that the table's other numbers show."""
     cells = [(record, column) for record in records for column in columns if column in record]
-    spellings = {record[column] for record, column in cells}
+    spellings = {_without_unit(record[column]) for record, column in cells}
     clear = [text for text in spellings if _NUMBER.fullmatch(text) and not _EITHER.fullmatch(text)]
     marks = [mark for mark in ".," if any(mark in text for text in clear)]
     if len(marks) != 1:
         return
     for record, column in cells:
-        text = record[column]
+        text = _without_unit(record[column])
+        unit = record[column][len(text) :]
         if _GROUPED[marks[0]].fullmatch(text):
             text = re.sub(rf"[^-0-9{marks[0]}]", "", text)
         if _NUMBER.fullmatch(text):
-            record[column] = text.replace(",", ".")
+            record[column] = text.replace(",", ".") + unit
+
+
+def _without_unit(cell: str) -> str:
+    return re.sub(r"[^0-9]+$", "", cell) if unit_of(cell) else cell
 
 
 def is_blank(value: object) -> bool:
@@ -61,10 +67,10 @@ def is_blank(value: object) -> bool:
 
 
 def is_score(value: object) -> bool:
-    return _number(value) is not None
+    return as_number(value) is not None
 
 
-def _number(value: object) -> float | None:
+def as_number(value: object) -> float | None:
     if not isinstance(value, str):
         return float(value) if isinstance(value, int | float) else None
     text = unicodedata.normalize("NFKC", value).strip().lower().replace("−", "-")

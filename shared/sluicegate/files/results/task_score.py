@@ -1,11 +1,11 @@
 """Settles which of a results file's scores is `task`."""
 
 from sluicegate.core.errors import InvalidInput
-from sluicegate.core.gate.signals import suggests_less_is_better
 from sluicegate.core.values import JsonObject
 from sluicegate.files.records.choices import Chooser
 from sluicegate.files.records.columns import plain
 from sluicegate.files.records.source import shown
+from sluicegate.stats.signals import suggests_less_is_better
 
 TASK_NAMES = {"score", "correct", "is_correct", "pass", "passed", "success"}
 

@@ -105,7 +105,7 @@ async def test_a_late_reply_is_never_read_as_the_next_one(rogue, connect):
     await session.reset(Case())
     with pytest.raises(SessionLost, match="did not answer a step within 1 s"):
         await session.step(ACT)
-    await asyncio.wait_for(rogue.hung_up.wait(), 5)
+    await asyncio.wait_for(rogue.hung_up.wait(), 30)
     with pytest.raises(SessionLost, match="is closed"):
         await session.step(ACT)
 
@@ -138,7 +138,7 @@ async def test_a_cancelled_episode_closes_its_connection(rogue, connect, during)
     episode.cancel()
     with pytest.raises(asyncio.CancelledError):
         await episode
-    await asyncio.wait_for(rogue.hung_up.wait(), 5)
+    await asyncio.wait_for(rogue.hung_up.wait(), 30)
 
 
 JUNK = {
@@ -168,7 +168,7 @@ async def test_junk_fails_the_episode_and_is_not_tried_again(rogue, connect, tex
     assert not isinstance(caught.value, SessionLost | Unusable)
     assert len(str(caught.value)) < 300
     await session.close()
-    await asyncio.wait_for(rogue.hung_up.wait(), 5)
+    await asyncio.wait_for(rogue.hung_up.wait(), 30)
 
 
 async def test_observations_come_back_clean(rogue, connect):

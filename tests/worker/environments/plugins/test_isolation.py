@@ -128,6 +128,13 @@ async def test_printing_and_reading_leave_the_workers_streams_alone(worker, capf
     assert (printed.out, printed.err) == ("", "{noise\n")
 
 
+async def test_what_a_plugin_prints_is_redacted(worker, capfd, monkeypatch):
+    monkeypatch.setenv("SEARCH_API_KEY", "sk-Zq81mVt0pLx7Rw3NcYb5")
+    printed = "os.environ['SEARCH_API_KEY']"
+    await worker.score(f"print('out', {printed}) or print('err', {printed}, file=sys.stderr) or 1")
+    assert sorted(capfd.readouterr().err.splitlines()) == ["err [redacted]", "out [redacted]"]
+
+
 async def test_a_dead_host_is_replaced(worker):
     async with worker.session() as session:
         host, child = (await session.reset(Case(input="[os.getppid(), os.getpid()]"))).observation

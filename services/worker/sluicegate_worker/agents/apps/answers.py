@@ -9,13 +9,14 @@ from sluicegate.core.episode.environment import Action, ActionSpec
 from sluicegate.core.episode.trajectory import Step
 from sluicegate.core.text.json_text import MISSING, as_text, parse_path, value_at
 from sluicegate.core.text.replies import UnreadableReply, read_arguments
+from sluicegate.core.text.wording import shortened
 from sluicegate.core.values import JsonObject, clean_json, clean_text
 from sluicegate.specs.app import App
 from sluicegate_worker.agents.apps.players import AppFailed
-from sluicegate_worker.models.completions import tokens_used
 
 _COMPLETION = ["choices", "0", "message", "content"]
 _DEEPEST = 100
+_LONGEST_WRITTEN = 10_000
 
 
 def as_data(text: str) -> Any:
@@ -41,12 +42,10 @@ def answer_in(reply: Any, app: App) -> str:
     return clean_text(as_text(answer))
 
 
-def tokens_in(reply: Any, app: App) -> tuple[int | None, int | None]:
+def usage_in(reply: Any, app: App) -> JsonObject:
+    """Empty if the app reports none."""
     usage = value_at(reply, parse_path(app.usage) if app.usage else ["usage"])
-    if not isinstance(usage, dict) or not (app.usage or is_completion(reply)):
-        return None, None
-    renamed = {"prompt_tokens": usage.get("input_tokens"), "completion_tokens": usage.get("output_tokens")}
-    return tokens_used({"usage": renamed | usage})
+    return usage if isinstance(usage, dict) and (app.usage or is_completion(reply)) else {}
 
 
 def steps_in(reply: Any, path: str) -> list[JsonObject]:
@@ -71,7 +70,8 @@ def step_of(name: str, arguments: Any) -> JsonObject:
     try:
         return step | {"arguments": read_arguments(as_text(arguments or {}))}
     except UnreadableReply as error:
-        return step | {"name": "", "error": f"{name}: {error.reason}"}
+        written = shortened(f"{name} {as_text(arguments)}", _LONGEST_WRITTEN)  # To tell such calls apart.
+        return step | {"name": "", "arguments": {"written": written}, "error": f"{name}: {error.reason}"}
 
 
 def as_step(stored: JsonObject) -> Step:

@@ -2,15 +2,24 @@
 
 import asyncio
 
-from sluicegate.app_identity import identity_of
+from sluicegate.agents.app_identity.notes import Notes
+from sluicegate.agents.case_view import case_for_app
+from sluicegate.agents.definitions import Definitions
 from sluicegate.backend import Backend
+from sluicegate.core.causes import Cause, CauseCode
 from sluicegate.core.errors import InvalidInput, Unusable
-from sluicegate.definitions import Definitions
-from sluicegate_worker.agents.apps.case_view import case_for_app
+from sluicegate.specs.agent import Agent
+from sluicegate.specs.app import CodeApp
+from sluicegate.store.hidden_urls import with_whole_urls
 from sluicegate_worker.agents.apps.conversation import Conversation
-from sluicegate_worker.agents.apps.pool import Pool
+from sluicegate_worker.agents.apps.edits import EditCheck
+from sluicegate_worker.agents.apps.endpoint import Endpoint
+from sluicegate_worker.agents.apps.pool import NOTE_SECONDS, Pool
 from sluicegate_worker.agents.apps.proxy.server import Proxy
+from sluicegate_worker.agents.apps.proxy.wires import WIRES
+from sluicegate_worker.agents.apps.unwatched_keys import require_watched_keys
 from sluicegate_worker.agents.driver import Driver
+from sluicegate_worker.episode.active_runs import once_available
 from sluicegate_worker.episode.episode import Episode
 from sluicegate_worker.models.http import Http
 from sluicegate_worker.models.types import ChatRequest, Reply
@@ -23,9 +32,10 @@ class AppDriver(Driver):
     def __init__(self, backend: Backend) -> None:
         super().__init__(backend)
         self._definitions = Definitions(backend.settings, backend.config)
-        self._proxy, self._http = Proxy(), Http(_LONGER_THAN_ANY_TURN)
+        self._proxy, self._http = Proxy(WIRES), Http(_LONGER_THAN_ANY_TURN)
         self._pools: dict[tuple[str, int], Pool] = {}
         self._playing: dict[Episode, tuple[Pool, Conversation]] = {}
+        self._opening = asyncio.Lock()
         self._sweeping: asyncio.Task[None] | None = None
 
     @property
@@ -35,11 +45,10 @@ class AppDriver(Driver):
 
     async def reply(self, episode: Episode, request: ChatRequest) -> Reply:
         if episode not in self._playing:
-            pool = self._pool_for(episode)
-            case = case_for_app(episode.case, is_conversation=request.may_go_on)
+            pool = await self._pool_for(episode)
+            case = case_for_app(await episode.case_with_images(), is_conversation=request.may_go_on)
             conversation = Conversation(episode, pool.app, await pool.take(), case)
             self._playing[episode] = pool, conversation
-            await conversation.catch_up()
         return await self._playing[episode][1].reply(request.messages)
 
     async def release(self, episode: Episode) -> None:
@@ -57,21 +66,37 @@ class AppDriver(Driver):
         await self._proxy.close()
         await self._http.close()
 
-    def _pool_for(self, episode: Episode) -> Pool:
-        key, agent = (episode.run.row.id, episode.run.row.epoch), episode.run.spec.agent
+    async def _pool_for(self, episode: Episode) -> Pool:
+        key = episode.run.row.id, episode.run.row.epoch
         if key not in self._pools:
-            assert agent.app is not None
-            try:
-                app = self._definitions.app(agent.app)
-                identity_of(app, agent.app_identity)
-            except InvalidInput as error:
-                raise Unusable(f"on the worker: {error}") from None
-            self._pools[key] = Pool(app, agent.model, self._proxy, self._http)
-            self._sweeping = self._sweeping or asyncio.create_task(self._sweep())
+            async with self._opening:
+                if key not in self._pools:
+                    await episode.slot.wait(0)  # The episode before it may have found the app changed.
+                    self._pools[key] = await self._new_pool(episode.run.spec.agent)
+                    self._sweeping = self._sweeping or asyncio.create_task(self._sweep())
         return self._pools[key]
+
+    async def _new_pool(self, agent: Agent) -> Pool:
+        assert agent.app is not None
+        settings = self._backend.settings
+        try:
+            app = self._definitions.app(agent.app)
+        except InvalidInput as error:
+            raise Unusable(f"on the worker: {error}", Cause(code=CauseCode.APP_BROKEN)) from None
+        edits = EditCheck(app, agent.app_identity, settings)
+        await edits.require_unchanged()
+        endpoint = None
+        if not isinstance(app, CodeApp):
+            url = await once_available(lambda: with_whole_urls(self._backend.database, app.url))
+            endpoint = Endpoint(app, url, agent.model, self._http)
+        elif agent.model:
+            await asyncio.to_thread(require_watched_keys, app)
+        return Pool(app, agent.model, self._proxy, endpoint, Notes(settings), edits)
 
     async def _sweep(self) -> None:
         while True:
-            await asyncio.sleep(_IDLE_SECONDS / 4)
+            await asyncio.sleep(NOTE_SECONDS)
+            for pool in self._pools.values():
+                pool.note_running()
             idle = [key for key, pool in self._pools.items() if pool.idle_seconds > _IDLE_SECONDS]
             await asyncio.gather(*(self._pools.pop(key).close() for key in idle))

@@ -9,18 +9,20 @@ from typing import Any
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from yarl import URL
 
+from sluicegate.core.causes import Cause, CauseCode, key_missing
 from sluicegate.core.episode.body_templates import render_body
 from sluicegate.core.episode.templates import field_value
 from sluicegate.core.errors import EpisodeError, Unusable
 from sluicegate.core.text.json_text import MISSING
 from sluicegate.core.values import clean_text
-from sluicegate.specs.app import HEADER_VARIABLE, UrlApp
+from sluicegate.specs.app import UrlApp
+from sluicegate.specs.variables import VARIABLE
 from sluicegate_worker.agents.apps.answers import as_data, is_completion
 from sluicegate_worker.agents.apps.clock import AppClock
 from sluicegate_worker.agents.apps.players import AppFailed, Player, Question
 from sluicegate_worker.models.failures import CallFailed, Kind, failure_of
 from sluicegate_worker.models.http import Http, Response, encode
-from sluicegate_worker.models.redaction import Redactor
+from sluicegate_worker.models.redaction import declare_secret, worker_secrets
 from sluicegate_worker.models.retries import Retries, RetryPolicy, wait_to_retry
 from sluicegate_worker.runtime.slots import Waiter
 
@@ -31,13 +33,13 @@ _UNUSABLE = {*range(300, 400), 401, 403, 404, 405, 407}
 class Endpoint(Player):
     """It keeps nothing of an episode, so one serves all of a run's."""
 
-    def __init__(self, app: UrlApp, model: str, http: Http) -> None:
+    def __init__(self, app: UrlApp, whole_url: str, model: str, http: Http) -> None:
         self._app, self._model, self._http = app, model, http
-        self._url = URL(app.url, encoded=True)
+        self._url = URL(whole_url, encoded=True)
         self._policy = RetryPolicy()
         self._answered_at = -math.inf
-        self._redactor = Redactor(map(_variable, app.variables))
-        given = {name.lower(): HEADER_VARIABLE.sub(_filled_in, text) for name, text in app.headers.items()}
+        declare_secret(app.variables)
+        given = {name.lower(): VARIABLE.sub(_filled_in, text) for name, text in app.headers.items()}
         self._headers = {"content-type": "application/json"} | given
 
     async def ask(self, question: Question, clock: AppClock, waiter: Waiter) -> Any:
@@ -53,7 +55,7 @@ class Endpoint(Player):
                 failure = raised
             pause = clock.pause()
             delay = self._delay_or_raise(failure, retries, clock.seconds)
-            await wait_to_retry(waiter, delay, f"the app at {self._app.url}: {self._safe_detail(failure)}")
+            await wait_to_retry(waiter, delay, f"the app at {self._address}: {self._safe_detail(failure)}")
             pause.end()
 
     def _value(self, name: str, question: Question) -> Any:
@@ -65,7 +67,7 @@ class Endpoint(Player):
 
     def _read(self, response: Response) -> Any:
         status = response.status
-        text = self._redactor.text(response.body.decode("utf-8-sig", errors="replace"))
+        text = worker_secrets().text(response.body.decode("utf-8-sig", errors="replace"))
         if status in _RETRIED or status in _UNUSABLE:
             failure = failure_of(status, response.headers, text, {})
             failure.kind = _RETRIED.get(status, Kind.UNUSABLE)
@@ -82,21 +84,29 @@ class Endpoint(Player):
             raise AppFailed("its reply isn't a chat completion; say where the answer is with `answer`", text)
         return data
 
+    @property
+    def _address(self) -> str:
+        """Without its query, where an app in the operator's config may have a key."""
+        return self._app.url.partition("?")[0]
+
     def _safe_detail(self, failure: CallFailed) -> str:
-        return " ".join(clean_text(self._redactor.error(failure.detail)).split())[:400]
+        return " ".join(clean_text(worker_secrets().error(failure.detail)).split())[:400]
 
     def _delay_or_raise(self, failure: CallFailed, retries: Retries, took: float) -> float:
         detail = self._safe_detail(failure)
         if failure.kind is Kind.REJECTED:
             raise AppFailed(detail)
-        message = f"the app at {self._app.url}: {detail}"
+        message = f"the app at {self._address}: {detail}"
+        cause = failure.cause()
+        if cause.code is CauseCode.KEY_REFUSED:
+            cause = Cause.of(CauseCode.APP_KEY_REFUSED, status=failure.status)
         if failure.kind is Kind.UNUSABLE:
-            raise Unusable(message)
+            raise Unusable(message, cause)
         worked = time.monotonic() - self._answered_at < self._policy.patience_seconds
         if (delay := retries.delay_after(failure, took, server_worked=worked)) is not None:
             return delay
         error = Unusable if failure.kind is Kind.UNREACHABLE and not worked else EpisodeError
-        raise error(f"{message} (gave up after {retries.failures} attempts)")
+        raise error(f"{message} (gave up after {retries.failures} attempts)", cause)
 
 
 def _filled_in(found: re.Match[str]) -> str:
@@ -106,5 +116,7 @@ def _filled_in(found: re.Match[str]) -> str:
 def _variable(name: str) -> str:
     value = os.environ.get(name, "").strip()
     if not (value and value.isascii() and value.isprintable()):
-        raise Unusable(f"the app's headers name the variable {name}, which holds no key on the worker")
+        raise key_missing(
+            f"the app's headers name the variable {name}, which holds no key on the worker", name
+        )
     return value

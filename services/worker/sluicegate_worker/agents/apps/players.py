@@ -44,12 +44,19 @@ class Question:
 class Player(ABC):
     """Plays one episode at a time. Faults that aren't the app's are `EpisodeError`s."""
 
+    @property
+    def is_ready(self) -> bool:
+        return True
+
     async def prepare(self) -> None:  # noqa: B027
-        """Before each turn, and not part of its time."""
+        """Before a turn that it isn't ready for, and not part of its time."""
 
     @abstractmethod
     async def ask(self, question: Question, clock: AppClock, waiter: Waiter) -> Any:
         """The app's whole reply, as text or JSON data. Raises `AppFailed`."""
+
+    async def require_same_app(self) -> None:  # noqa: B027
+        """After a turn. Raises `Unusable` if it may have been played by an edited app."""
 
     def last_output(self) -> str:
         return ""

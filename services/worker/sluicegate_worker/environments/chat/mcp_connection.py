@@ -1,13 +1,15 @@
 """One session with an MCP server."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable
 from typing import Any, TypeVar
 
-import anyio
-import httpx
-from mcp import ClientSession, McpError, types
+import httpx2
+from mcp import ClientSession, MCPError, types
+from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
+from sluicegate.core.causes import Cause, CauseCode
 from sluicegate.core.episode.environment import Action, ActionSpec, Transition
 from sluicegate.core.errors import EpisodeError
 from sluicegate.core.text.json_text import as_text
@@ -15,13 +17,19 @@ from sluicegate.core.values import clean_json, clean_text
 from sluicegate.envs.chat.environment import failed
 from sluicegate.envs.chat.options import MAX_TOOLS
 from sluicegate.specs.mcp import McpServer
+from sluicegate_worker.environments.chat.mcp_results import observation_of
 from sluicegate_worker.environments.chat.mcp_transports import over_http, over_stdio
+from sluicegate_worker.environments.chat.mcp_variables import with_variables
 from sluicegate_worker.environments.types import SessionLost
+from sluicegate_worker.models.redaction import worker_secrets
 
 _Result = TypeVar("_Result")
 
 _CLOSE_SECONDS = 3
-_SESSION_ENDED = (types.CONNECTION_CLOSED, 32600)  # The second is the package's own, for HTTP 404.
+
+# Its records quote what a server sent, which may hold a key. Each failure reaches the episode anyway.
+for _logger in ("mcp", "client"):
+    logging.getLogger(_logger).setLevel(logging.CRITICAL)
 
 
 class _BadArguments(EpisodeError):
@@ -30,6 +38,8 @@ class _BadArguments(EpisodeError):
 
 class Connection:
     def __init__(self, label: str, server: McpServer, timeout: float) -> None:
+        server = with_variables(server, label)
+        self._secrets = worker_secrets(server.env)
         self._label = label
         self._timeout = timeout
         self._loop = asyncio.get_running_loop()
@@ -49,9 +59,8 @@ class Connection:
             result = await self._ask(f"the call of {action.name}", calling)
         except _BadArguments as error:
             return failed(str(error))
-        blocks = (b.text if isinstance(b, types.TextContent) else _other_text(b) for b in result.content)
-        seen = clean_json("\n".join(blocks) or result.structuredContent or "")
-        return Transition(seen, error=(as_text(seen)[:500] or "the tool failed") if result.isError else None)
+        seen = self._secrets.json(observation_of(result))
+        return Transition(seen, error=(as_text(seen)[:500] or "the tool failed") if result.is_error else None)
 
     def hang_up(self) -> None:
         """`keeper` ends soon, whatever the server does."""
@@ -61,34 +70,36 @@ class Connection:
             self.keeper.add_done_callback(lambda _: deadline.cancel())
 
     async def _keep(self, server: McpServer) -> None:
-        transport = over_http(server.url, self._lose) if server.url else over_stdio(server, self._lose)
+        transport = (over_http if server.url else over_stdio)(server, self._lose)
         try:
             async with transport as streams, ClientSession(*streams, message_handler=self._notice) as session:
                 self._session.set_result(session)
                 await self._hung_up.wait()
         except Exception as error:
-            self._lose(_cause(error))
+            self._lose(self._described(error))
 
     async def _notice(self, message: object) -> None:
         if isinstance(message, Exception):
             self._lose("its reply isn't MCP")
 
-    def _lose(self, cause: str) -> None:
+    def _lose(self, reason: str) -> None:
         if not self._loss.done():
-            self._loss.set_result(cause)
+            self._loss.set_result(self._secrets.error(reason))
 
     async def _begin(self) -> list[ActionSpec]:
         session = await asyncio.shield(self._session)
-        await session.initialize()
+        await _agree_on_revision(session)
         tools: list[ActionSpec] = []
-        cursor = None
-        for _ in range(MAX_TOOLS):
-            page = await session.list_tools(params=types.PaginatedRequestParams(cursor=cursor))
-            tools += map(_as_action, page.tools)
-            if len(tools) > MAX_TOOLS:
-                break
-            if not (cursor := page.nextCursor):
+        cursors: list[str | None] = [None]
+        while max(len(tools), len(cursors)) <= MAX_TOOLS:
+            page = await session.list_tools(params=types.PaginatedRequestParams(cursor=cursors[-1]))
+            # A server that ignores the cursor sends its first page again.
+            new = [tool for tool in map(self._as_action, page.tools) if tool not in tools]
+            tools += new
+            is_last = not page.next_cursor or (page.next_cursor in cursors and not new)
+            if is_last and len(tools) <= MAX_TOOLS:
                 return tools
+            cursors.append(page.next_cursor)
         raise ValueError(f"it has more than {MAX_TOOLS:,} tools or pages")
 
     async def _ask(self, what: str, request: Awaitable[_Result]) -> _Result:
@@ -101,34 +112,40 @@ class Connection:
         error = None if unanswered else asking.exception()
         if not unanswered and error is None:
             return asking.result()
-        code = error.error.code if isinstance(error, McpError) else None
-        if code == types.INVALID_PARAMS:
-            raise _BadArguments(_cause(error))
-        if code in _SESSION_ENDED or isinstance(error, anyio.ClosedResourceError | anyio.BrokenResourceError):
+        if isinstance(error, ConnectionClosedError | SessionNotFoundError):
             await asyncio.wait([self._loss], timeout=0.2)  # The transport may know why.
             self._lose("it ended the session, or speaks no MCP there")
+        elif isinstance(error, MCPError) and error.code == types.INVALID_PARAMS:
+            raise _BadArguments(self._described(error))
         if self._loss.done():
-            raise SessionLost(f"{self._label} failed during {what}: {self._loss.result()}")
-        cause = _cause(error) if error else f"no reply within {self._timeout:g} s"
-        raise EpisodeError(f"{self._label} failed during {what}: {cause}")
+            raise SessionLost(
+                f"{self._label} failed during {what}: {self._loss.result()}",
+                Cause(code=CauseCode.UNREACHABLE),
+            )
+        reason = self._described(error) if error else f"no reply within {self._timeout:g} s"
+        raise EpisodeError(f"{self._label} failed during {what}: {reason}")
+
+    def _as_action(self, tool: types.Tool) -> ActionSpec:
+        listed = clean_json([tool.name, tool.description or "", tool.input_schema])
+        name, description, schema = self._secrets.json(listed)
+        return ActionSpec(name, description, {"type": "object", "properties": {}} | schema)
+
+    def _described(self, error: BaseException) -> str:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
+            return f"can't connect: {error}".removesuffix(": ")
+        return " ".join(clean_text(self._secrets.error(str(error))).split())[:500] or type(error).__name__
 
 
-def _as_action(tool: types.Tool) -> ActionSpec:
-    schema = {"type": "object", "properties": {}} | clean_json(tool.inputSchema)
-    return ActionSpec(clean_text(tool.name), clean_text(tool.description or ""), schema)
-
-
-def _other_text(block: types.ContentBlock) -> str:
-    if isinstance(block, types.EmbeddedResource) and isinstance(block.resource, types.TextResourceContents):
-        return block.resource.text
-    return str(block.uri) if isinstance(block, types.ResourceLink) else f"[{block.type} left out]"
-
-
-def _cause(error: BaseException | None) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    if isinstance(error, httpx.HTTPStatusError):  # Its own text repeats the URL.
-        return f"HTTP {error.response.status_code}"
-    if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
-        return f"can't connect: {error}".removesuffix(": ")
-    return " ".join(clean_text(str(error)).split())[:500] or type(error).__name__
+async def _agree_on_revision(session: ClientSession) -> None:
+    """The handshake comes first, as some older servers exit or fall silent at any other first request."""
+    try:
+        await session.initialize()
+    except (ConnectionClosedError, SessionNotFoundError):
+        raise
+    except MCPError as refusal:
+        try:
+            await session.discover()  # Since the revision of 2026-07-28 there is no handshake.
+        except MCPError as error:
+            raise (error if error.code == types.UNSUPPORTED_PROTOCOL_VERSION else refusal) from None

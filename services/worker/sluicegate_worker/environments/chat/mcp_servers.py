@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from sluicegate.agents.definitions import Definitions
 from sluicegate.core.episode.environment import Action, ActionSpec, Transition
 from sluicegate.core.errors import EpisodeError, InvalidInput, Unusable, unknown_name
-from sluicegate.definitions import Definitions
 from sluicegate.specs.mcp import McpChoice, McpServer
 from sluicegate_worker.environments.plugins.remote import ProcessLimit
 from sluicegate_worker.runtime.slots import Waiter
@@ -41,13 +41,14 @@ class McpServers:
         connection.keeper.add_done_callback(lambda _: self._open.discard(connection))
         return connection
 
-    async def greet(self, connection: "Connection", identity: str) -> list[ActionSpec]:
+    async def greet(self, connection: "Connection", label: str, server: McpServer) -> list[ActionSpec]:
+        identity = f"{label} {server.headers}"  # That one key opened it says nothing of another.
         try:
             tools = await connection.begin()
         except EpisodeError as error:
             if identity in self._reached:
                 raise
-            raise Unusable(str(error)) from None  # Every other episode would fail alike.
+            raise Unusable(str(error), error.cause) from None  # Every other episode would fail alike.
         self._reached.add(identity)
         return tools
 
@@ -56,7 +57,7 @@ class McpServers:
 
     def _server(self, choice: McpChoice) -> McpServer:
         if choice.name is None:
-            return McpServer(url=choice.url)
+            return McpServer(url=choice.url, headers=choice.headers)
         try:
             return self._definitions.mcp_server(choice.name)
         except InvalidInput as error:
@@ -84,7 +85,7 @@ class Toolbox:
             label = f"the MCP server {choice.name or str(choice.url).partition('?')[0]}"
             connection = await self._servers.connect(label, server)
             self._connections.append(connection)
-            tools = await self._servers.greet(connection, label)
+            tools = await self._servers.greet(connection, label, server)
             tools = _narrowed(_narrowed(tools, server.only, label), choice.only, label)
             self._connection_of |= {tool.name: connection for tool in tools}
             offered += tools

@@ -8,43 +8,52 @@ from functools import cache
 from typing import Any
 
 import anyio
-import httpx
+import httpx2
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
+from mcp.client.stdio import get_default_environment
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
-from mcp.types import JSONRPCMessage
+from mcp.types import jsonrpc_message_adapter
 from pydantic import ValidationError
 
+from sluicegate.processes import Launch
 from sluicegate.proxies import proxy_for
 from sluicegate.specs.mcp import McpServer
 from sluicegate_worker.models.http import MAX_REPLY_BYTES
-from sluicegate_worker.runtime.children import Child
+from sluicegate_worker.runtime.children import Child, Stderr
 
-Streams = tuple[MemoryObjectReceiveStream[SessionMessage | Exception], MemoryObjectSendStream[SessionMessage]]
+Streams = tuple[Any, Any]
+"""From the server and to it. The package keeps their types to itself."""
 Lose = Callable[[str], None]
 
 _CONNECT_SECONDS = 10
 _EXIT_SECONDS = 1
+_NOT_LET_IN = (401, 403, 407, 429, 502, 503, 504)
 _TOO_LONG = f"its reply is longer than {MAX_REPLY_BYTES // 2**20} MiB"
 
 
 @asynccontextmanager
-async def over_http(url: str, lose: Lose) -> AsyncIterator[Streams]:
-    async def watch(response: httpx.Response) -> None:
+async def over_http(server: McpServer, lose: Lose) -> AsyncIterator[Streams]:
+    async def watch(response: httpx2.Response) -> None:
         if response.request.method == "POST":
             response.stream = _WatchedBody(response.stream, lose)
+            if response.status_code in _NOT_LET_IN:
+                lose(f"HTTP {response.status_code}")
 
-    address = httpx.URL(url)
+    url = str(server.url)
+    address = httpx2.URL(url)
     proxy = proxy_for(address.scheme, address.host)
-    client = httpx.AsyncClient(
+    client = httpx2.AsyncClient(
+        headers=server.headers,
         verify=_tls(),
         proxy=str(proxy) if proxy else None,
         trust_env=False,
-        timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
+        timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
         event_hooks={"response": [watch]},
     )
-    async with client, streamable_http_client(url, http_client=client) as (incoming, outgoing, _):
-        yield incoming, outgoing
+    transport = streamable_http_client(url, http_client=client, max_sse_event_size=MAX_REPLY_BYTES)
+    async with client, transport as streams:
+        yield streams
 
 
 @cache
@@ -52,7 +61,7 @@ def _tls() -> ssl.SSLContext:
     return ssl.create_default_context()
 
 
-class _WatchedBody(httpx.AsyncByteStream):
+class _WatchedBody(httpx2.AsyncByteStream):
     def __init__(self, body: Any, lose: Lose) -> None:
         self._body = body
         self._lose = lose
@@ -65,7 +74,7 @@ class _WatchedBody(httpx.AsyncByteStream):
                     self._lose(_TOO_LONG)
                     return
                 yield chunk
-        except httpx.TransportError:
+        except httpx2.TransportError:
             self._lose("the connection broke")
             raise
 
@@ -76,7 +85,8 @@ class _WatchedBody(httpx.AsyncByteStream):
 @asynccontextmanager
 async def over_stdio(server: McpServer, lose: Lose) -> AsyncIterator[Streams]:
     """The package's own would leave the process running if the worker were killed."""
-    child = await Child.start(server.command or (), directory=server.directory)
+    variables = get_default_environment() | (server.env or {})
+    child = await Child.launch(Launch(server.command or (), server.directory, variables))
     to_session, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
     outgoing, from_session = anyio.create_memory_object_stream[SessionMessage]()
     pumps = [
@@ -86,9 +96,7 @@ async def over_stdio(server: McpServer, lose: Lose) -> AsyncIterator[Streams]:
     ]
     try:
         yield incoming, outgoing
-        child.stdin.close()
-        with suppress(TimeoutError):
-            await asyncio.wait_for(child.wait(), _EXIT_SECONDS)
+        await child.let_exit(_EXIT_SECONDS)
     finally:
         for pump in pumps:
             pump.cancel()
@@ -104,7 +112,7 @@ async def _read(
         while line := await child.stdout.readline():
             # Servers print other things too, and the session may have ended.
             with suppress(ValidationError, anyio.BrokenResourceError):
-                await session.send(SessionMessage(JSONRPCMessage.model_validate_json(line)))
+                await session.send(SessionMessage(jsonrpc_message_adapter.validate_json(line, by_name=False)))
     except ValueError:
         lose(_TOO_LONG)
 
@@ -112,12 +120,13 @@ async def _read(
 async def _write(child: Child, session: MemoryObjectReceiveStream[SessionMessage]) -> None:
     async for sent in session:
         if not child.stdin.is_closing():
-            child.stdin.write(sent.message.model_dump_json(by_alias=True, exclude_none=True).encode() + b"\n")
+            child.stdin.write(
+                sent.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n"
+            )
 
 
 async def _tell_of_exit(child: Child, lose: Lose) -> None:
-    last = b""
-    while chunk := await child.stderr.read(65_536):
-        last = (last + chunk)[-300:]
-    words = last.decode(errors="replace").strip().rpartition("\n")[2]
-    lose(f"it exited with code {await child.wait()}" + (f": {words}" if words else ""))
+    stderr = Stderr(child, kept_bytes=300)
+    code = await child.wait()
+    await stderr.hear_out()
+    lose(f"it exited with code {code}: {stderr.last_line}".removesuffix(": "))

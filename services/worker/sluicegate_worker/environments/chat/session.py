@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from sluicegate.core.case import Case
 from sluicegate.core.episode.environment import Action, Transition
 from sluicegate.core.episode.trajectory import Step
-from sluicegate.core.errors import Unusable, unknown_name
+from sluicegate.core.errors import EpisodeError, Unusable, unknown_name
 from sluicegate.envs.chat import ChatEnvironment, ChatOptions
 from sluicegate.envs.chat.options import repeated
 from sluicegate.envs.chat.profile import FROM_SERVERS
 from sluicegate_worker.environments.chat.mcp_servers import McpServers, Toolbox
 from sluicegate_worker.environments.chat.simulated_user import SimulatedUser
-from sluicegate_worker.environments.types import Opening, Session
+from sluicegate_worker.environments.types import Opening, Session, SessionLost
 from sluicegate_worker.episode.episode import Episode, RoleCalls
 from sluicegate_worker.runtime.threads import is_slow, run_match
 
@@ -43,9 +43,12 @@ class ChatSession(Session):
 
     async def step(self, action: Action) -> Transition:
         if self._user and action.is_reply:
-            return self._chat.answer_reply(action, await self._user.answer(action.arguments["text"]))
+            said = await self._user.answer(action.arguments["text"])
+            if said is not None and self._user.has_left:
+                return self._chat.part(action, said)
+            return self._chat.answer_reply(action, said)
         if self._toolbox and self._chat.is_for_server(action):
-            return self._chat.record(action, await self._toolbox.call(action))
+            return self._chat.record(action, await self._call_server(self._toolbox, action))
         return self._chat.step(action)
 
     async def reject(self, reason: str) -> Transition:
@@ -63,6 +66,17 @@ class ChatSession(Session):
     async def close(self) -> None:
         if self._toolbox:
             await self._toolbox.close()
+
+    async def _call_server(self, toolbox: Toolbox, action: Action) -> Transition:
+        try:
+            return await toolbox.call(action)
+        except SessionLost as lost:
+            if self.replayable:
+                raise
+            # A fresh session would start the episode over, and so repeat whatever its tools did.
+            raise EpisodeError(
+                f"{lost}; the tool may have run, so it wasn't called again", lost.cause
+            ) from None
 
     def _check_served(self, served: list[str]) -> None:
         if (name := repeated([*self._chat.offered, *served])) is not None:

@@ -1,6 +1,7 @@
 """A model that plays the user. It sees the text of the conversation, and none of the calls."""
 
 import re
+import string
 from collections.abc import Sequence
 
 from sluicegate.core.errors import EpisodeError
@@ -11,6 +12,7 @@ from sluicegate_worker.models.types import ChatRequest
 
 _NAME = "user"
 _DONE = re.compile(r"\[\s*done\s*\]|\A\W*(?-i:DONE)\W*\Z", re.IGNORECASE)
+_AROUND_DONE = "*_`\"'“([<"
 _BRIEF = (
     "You play a person who is chatting with an assistant. Write only that person's next message, briefly. "
     "Never act as the assistant, and make up no facts beyond your goal. Once the assistant has met your "
@@ -23,6 +25,7 @@ class SimulatedUser:
         self._calls = calls
         self._agent = agent
         self._answered = 0
+        self.has_left = False
         brief = "\n\n".join(filter(None, [agent.system_prompt, _BRIEF + goal]))
         # The roles are swapped, and some providers refuse a chat that the assistant begins.
         self._messages: list[Message] = [
@@ -34,7 +37,9 @@ class SimulatedUser:
                 self._add("assistant" if message["role"] == "user" else "user", text)
 
     async def answer(self, agents_reply: str) -> str | None:
-        """`None` when it is done."""
+        """`None` when it is done. Words that come before `[DONE]` are its last message."""
+        if self.has_left:
+            return None
         self._add("user", agents_reply)
         stored = [reply for reply in self._calls.stored(_NAME) if reply.failure is None and reply.text]
         if self._answered < len(stored):
@@ -50,7 +55,11 @@ class SimulatedUser:
             raise EpisodeError(f"the simulated user gave no message ({reply.failure or 'it called a tool'})")
         self._answered += 1
         self._add("assistant", reply.text)
-        return None if _DONE.search(reply.text) else reply.text
+        if (done := _DONE.search(reply.text)) is None:
+            return reply.text
+        self.has_left = True
+        last_words = reply.text[: done.start()].rstrip(_AROUND_DONE).strip()
+        return last_words if last_words.strip(string.punctuation) else None
 
     def _add(self, role: str, text: str) -> None:
         if self._messages[-1]["role"] == role:

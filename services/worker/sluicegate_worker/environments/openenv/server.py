@@ -11,6 +11,7 @@ from time import monotonic
 
 import aiohttp
 
+from sluicegate.core.causes import Cause, CauseCode
 from sluicegate.core.errors import EpisodeError, Unusable
 from sluicegate.core.values import JsonObject
 from sluicegate_worker.environments.openenv.wire import (
@@ -126,7 +127,8 @@ class Server:
             return
         if isinstance(failure, Disconnected):
             raise failure
-        raise Unusable(f"can't use the OpenEnv server {self.url}: {failure}") from None
+        message = f"can't use the OpenEnv server {self.url}: {failure}"
+        raise Unusable(message, Cause(code=CauseCode.UNREACHABLE)) from None
 
     def _idle_seconds(self) -> float:
         return 0.0 if self._playing else monotonic() - self._last_played

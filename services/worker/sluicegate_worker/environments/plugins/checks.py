@@ -3,7 +3,7 @@
 import math
 import re
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -85,9 +85,22 @@ def reasons(result: object) -> dict[str, str]:
     return {str(name): text for name, value in result.items() if (text := _text(value, str(name)))}
 
 
-def score(result: object) -> JsonObject:
+def scorers_result(result: object, names: Sequence[str]) -> JsonObject:
+    """`names` are its class's `score_names`."""
+    if not isinstance(result, Mapping):
+        if names:
+            raise BadResult(f"returned {_show(result)}, not a mapping with the scores {', '.join(names)}")
+        return _score(result, "value")
+    if not names or result.keys() != set(names):
+        raise BadResult(
+            f"returned the scores {_show([*result])}, so its class's `score_names` must list just these"
+        )
+    return {"named": {name: _score(result[name], name) for name in names}}
+
+
+def _score(result: object, name: str) -> JsonObject:
     value, reason = (result.value, result.reason) if isinstance(result, Score) else (result, None)
-    return {"value": _share(value, "value"), "reason": _text(reason, "reason")}
+    return {"value": _share(value, name), "reason": _text(reason, "reason")}
 
 
 def _share(value: object, where: str) -> float:

@@ -16,6 +16,7 @@ from sluicegate.core.scoring.metrics import action_problem
 from sluicegate.core.values import JsonObject
 from sluicegate.registry import Registry, describe_exception
 from sluicegate_worker.environments.plugins import checks
+from sluicegate_worker.models.redaction import worker_secrets
 
 Plugin = TypeVar("Plugin", type[Environment], type[Scorer])
 
@@ -49,7 +50,7 @@ class _Child:
         except checks.BadResult as error:
             return orjson.dumps({"error": f"{self._method} {error}"})
         except BaseException as error:  # sys.exit() too
-            traceback.print_exc()
+            sys.stderr.write(worker_secrets().error(traceback.format_exc()))
             return orjson.dumps({"error": f"{self._method} raised {describe_exception(error)}"})
 
     def _create(self, name: str, version: str, state: dict[Any, Any]) -> None:
@@ -88,7 +89,7 @@ class _Child:
         self._method = "__init__"
         scorer = cls(cls.Options.model_validate(options))
         self._method = "score"
-        return checks.score(scorer.score(trajectory))
+        return checks.scorers_result(scorer.score(trajectory), cls.score_names)
 
 
 def _find(classes: Mapping[str, Plugin], name: str, version: str) -> Plugin:

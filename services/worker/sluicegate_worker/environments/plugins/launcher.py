@@ -5,7 +5,6 @@ import json
 import os
 import pickle
 import socket
-import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,20 +13,25 @@ from typing import Any
 import orjson
 
 from sluicegate.core.errors import EpisodeError, Unusable
+from sluicegate.processes import Launch
 from sluicegate_worker.environments.plugins.checks import MAX_REPLY_BYTES
+from sluicegate_worker.environments.plugins.printing import relay
 from sluicegate_worker.environments.types import SessionLost
+from sluicegate_worker.models.redaction import worker_secrets
+from sluicegate_worker.runtime.children import Child
 
 _IMPORT_SECONDS = 600
 _FORK_SECONDS = 60
 _EXIT_SECONDS = 2
+_HOST = "sluicegate_worker.environments.plugins.host"
 _PENDING_FORKS = 32  # far fewer than the control socket's buffer holds
-_STDERR = 2
 
 
 class Channel:
     """The line to one process. After a timeout, a death or a cancellation it is closed for good."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._secrets = worker_secrets()
         self._reader = reader
         self._writer = writer
 
@@ -68,8 +72,8 @@ class Channel:
         if "unusable" in reply:
             raise Unusable(f"{who}: {reply['unusable']}")
         if "error" in reply:
-            raise EpisodeError(f"{who}: {reply['error']}")
-        return reply["value"]
+            raise EpisodeError(f"{who}: {self._secrets.error(reply['error'])}")
+        return self._secrets.json(reply["value"])
 
     async def _next_reply(self) -> Any:
         with suppress(OSError, ValueError):
@@ -93,24 +97,27 @@ class _Host:
     """One host process, from its start to its end."""
 
     def __init__(self, plugins: Sequence[str]) -> None:
-        self._control, theirs = socket.socketpair()
+        self._control, self._theirs = socket.socketpair()
         self._control.setblocking(False)
-        with theirs:
-            brief = json.dumps({"control": theirs.fileno(), "plugins": list(plugins), "path": sys.path})
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-u", "-m", "sluicegate_worker.environments.plugins.host", brief],
-                stdin=subprocess.DEVNULL,
-                stdout=_STDERR,  # stdout is kept for results
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,  # out of reach of Ctrl-C, so that the worker can drain
-            )
-        self.imported = asyncio.create_task(self._import_problem())
+        self._child: Child | None = None
+        self._relays: list[asyncio.Task[None]] = []
+        self.imported = asyncio.create_task(self._import_problem(plugins))
 
     @property
     def alive(self) -> bool:
-        return self._process.poll() is None
+        return self._child is not None and self._child.is_running
 
-    async def _import_problem(self) -> str | None:
+    async def _start(self, plugins: Sequence[str]) -> None:
+        with self._theirs as theirs:
+            brief = json.dumps({"control": theirs.fileno(), "plugins": list(plugins), "path": sys.path})
+            command = [sys.executable, "-P", "-u", "-m", _HOST, brief]
+            launch = Launch(command, shared_descriptors=[theirs.fileno()], grace_seconds=_EXIT_SECONDS)
+            self._child = child = await Child.launch(launch)
+        child.stdin.close()
+        self._relays = [asyncio.create_task(relay(printed)) for printed in (child.stdout, child.stderr)]
+
+    async def _import_problem(self, plugins: Sequence[str]) -> str | None:
+        await self._start(plugins)
         report = b""
         try:
             async with asyncio.timeout(_IMPORT_SECONDS):
@@ -127,7 +134,8 @@ class _Host:
         socket.send_fds(self._control, [b"f"], [line.fileno()])
 
     def kill(self) -> None:
-        self._process.kill()
+        if self._child is not None:
+            self._child.kill()
 
     async def close(self) -> None:
         if not self.imported.done():
@@ -135,11 +143,12 @@ class _Host:
             self.imported.cancel()
             await asyncio.wait([self.imported])
         self._control.close()
-        try:
-            await asyncio.to_thread(self._process.wait, _EXIT_SECONDS)
-        except subprocess.TimeoutExpired:
+        self._theirs.close()
+        if self._child is not None:
+            await self._child.let_exit(_EXIT_SECONDS)
             self.kill()
-            await asyncio.to_thread(self._process.wait)
+            await asyncio.wait(self._relays, timeout=_EXIT_SECONDS)
+            await self._child.close()
 
 
 class Launcher:
@@ -169,7 +178,7 @@ class Launcher:
         if ended:
             await ended.close()
         if problem := await asyncio.shield(host.imported):
-            raise Unusable(f"{who}: {problem}")
+            raise Unusable(f"{who}: {worker_secrets().error(problem)}")
         return host
 
     async def _fork(self, host: _Host, who: str) -> Channel:

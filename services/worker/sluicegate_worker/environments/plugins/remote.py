@@ -116,7 +116,9 @@ class PluginScorers:
         self._launcher = launcher
         self._running: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(MAX_SCORERS))
 
-    async def score(self, cls: type[Scorer], options: JsonObject, trajectory: Trajectory) -> Score:
+    async def score(
+        self, cls: type[Scorer], options: JsonObject, trajectory: Trajectory
+    ) -> Score | Mapping[str, Score]:
         who = f"scorer {cls.name!r}"
         request = (cls.name, cls.version, options, replace(trajectory, scores=dict(trajectory.scores)))
         async with self._running[cls.name]:
@@ -127,9 +129,12 @@ class PluginScorers:
                     cause = str(error)
         raise EpisodeError(f"{cause} (tried {_SCORER_ATTEMPTS} times)")
 
-    async def _attempt(self, who: str, request: tuple[object, ...]) -> Score:
+    async def _attempt(self, who: str, request: tuple[object, ...]) -> Score | Mapping[str, Score]:
         channel = await self._launcher.launch(who)
         try:
-            return Score(**await channel.call(who, "score", *request, timeout=self._launcher.timeout))
+            given = await channel.call(who, "score", *request, timeout=self._launcher.timeout)
         finally:
             channel.close()
+        if "named" in given:
+            return {name: Score(**score) for name, score in given["named"].items()}
+        return Score(**given)

@@ -10,12 +10,14 @@ import orjson
 from sluicegate.core.episode.action_check import action_problem
 from sluicegate.core.episode.environment import Action
 from sluicegate.core.values import JsonObject, Message, clean_json
-from sluicegate.store.turns import Turn
+from sluicegate.store.plays.turns import TOKEN_DETAILS, Turn
 from sluicegate_worker.agents.apps.answers import actions_in, as_data, step_of
-from sluicegate_worker.agents.apps.proxy.wire import Answered
+from sluicegate_worker.agents.apps.proxy.wire import Answered, present
 from sluicegate_worker.episode.episode import Episode
 from sluicegate_worker.episode.journal import reply_of, turn_of
+from sluicegate_worker.models.redaction import worker_secrets
 from sluicegate_worker.models.types import ChatRequest
+from sluicegate_worker.runtime.slots import Waiter
 
 
 class Recording:
@@ -25,6 +27,7 @@ class Recording:
         self._asked: Counter[str] = Counter()
         self._seen: set[str] = set()
         """Messages and lists of tools. Each is stored once, though every later request repeats it."""
+        self._used: set[int] = set()
         self._replies: dict[str, Message] = {}
         self._steps: list[JsonObject] = []
         self._unanswered: dict[str, JsonObject] = {}
@@ -32,19 +35,44 @@ class Recording:
         self._play = episode.journal.play
         for turn in self._play.app_calls:
             self._stored[turn.detail("request")].append(turn)
-            self._seen.update(map(_message_digest, [*turn.detail("sent"), *turn.messages]))
-            self._seen.add(_digest(turn.detail("tools")))
 
-    async def answer(self, request: ChatRequest) -> tuple[Answered, float]:
+    def begin_turn(self) -> None:
+        self._used.clear()
+
+    def catch_up(self) -> None:
+        """The stored turns have been played again. What that paid for is no part of the play."""
+        self._seen.clear()
+        for turn in self._play.counted_calls:
+            if turn.detail("turn") < len(self._play.replies):
+                self._note_seen(turn)
+
+    def abandoned_calls(self) -> list[int]:
+        """The places of the calls that were stored since the last reply, but not made in this turn."""
+        return [
+            place
+            for place, turn in enumerate(self._play.app_calls)
+            if turn.detail("turn") == len(self._play.replies) and turn.number not in self._used
+        ]
+
+    async def answer(self, request: ChatRequest, waiter: Waiter) -> tuple[Answered, float]:
         """With the seconds that the model took."""
         key = _digest([request.messages, request.tools, request.settings])
         self._asked[key] += 1
         call_id = f"{key}{self._asked[key]}"
         self._note_results(request)
-        turn = self._stored[key].popleft() if self._stored.get(key) else await self._pay_for(request, key)
+        if self._stored.get(key):
+            turn = self._stored[key].popleft()
+            self._note_seen(turn)
+        else:
+            turn = await self._pay_for(request, key, waiter)
+        self._used.add(turn.number)
         for message in turn.messages:
+            self._replies[_message_digest(message)] = message
             self._note_calls(message, request)
-        answered = Answered(call_id, reply_of(turn), turn.input_tokens or 0, turn.output_tokens or 0)
+        details = {name: turn.detail(name) or 0 for name in TOKEN_DETAILS}
+        answered = Answered(
+            call_id, reply_of(turn), turn.input_tokens or 0, turn.output_tokens or 0, **details
+        )
         return answered, (turn.latency_ms or 0) / 1000
 
     def take_steps(self) -> list[JsonObject]:
@@ -52,22 +80,31 @@ class Recording:
         steps, self._steps, self._unanswered = self._steps, [], {}
         return steps
 
-    async def _pay_for(self, request: ChatRequest, key: str) -> Turn:
+    async def _pay_for(self, request: ChatRequest, key: str, waiter: Waiter) -> Turn:
         episode = self._episode
         digests = [_message_digest(message) for message in request.messages]
-        # Clients drop the signed reasoning that some providers want back beside a tool call.
-        whole = [self._replies.get(d, message) for d, message in zip(digests, request.messages, strict=True)]
-        reply = await episode.call(episode.run.spec.agent, replace(request, messages=whole))
+        whole = [self._as_written(d, message) for d, message in zip(digests, request.messages, strict=True)]
+        reply = await episode.call(episode.run.spec.agent, replace(request, messages=whole), waiter)
         sent = [m for d, m in zip(digests, request.messages, strict=True) if self._is_new(d)]
         details = {"request": key, "turn": len(self._play.replies), "sent": sent}
         if request.tools and self._is_new(_digest(request.tools)):
             details["tools"] = request.tools
-        turn = turn_of(reply)
-        turn.kind, turn.details = "app_call", (turn.details or {}) | clean_json(details)
+        turn, secrets = turn_of(reply), worker_secrets()
+        turn.kind, turn.messages = "app_call", secrets.json(turn.messages)
+        turn.details = secrets.json((turn.details or {}) | clean_json(details))
         self._seen.update(map(_message_digest, turn.messages))
         episode.journal.add(turn)
         await episode.journal.save()
         return turn
+
+    def _as_written(self, digest: str, message: Message) -> Message:
+        """Clients drop a reply's reasoning, and some providers refuse a history without it."""
+        written = self._replies.get(digest, message)
+        return written if written.get("tool_calls") else written | present(message)
+
+    def _note_seen(self, turn: Turn) -> None:
+        self._seen.update(map(_message_digest, [*turn.detail("sent"), *turn.messages]))
+        self._seen.add(_digest(turn.detail("tools")))
 
     def _is_new(self, digest: str) -> bool:
         is_new = digest not in self._seen
@@ -76,7 +113,6 @@ class Recording:
 
     def _note_calls(self, message: Message, request: ChatRequest) -> None:
         for call in message.get("tool_calls") or ():
-            self._replies[_message_digest(message)] = message
             step = self._unanswered[call["id"]] = step_of(**call["function"])
             action = Action(step["name"], step["arguments"])
             if action.name and (problem := action_problem(action, actions_in(request.tools))):
@@ -96,7 +132,9 @@ def _message_digest(message: Message) -> str:
         (c["id"], c["function"]["name"], as_data(c["function"]["arguments"]))
         for c in message.get("tool_calls") or ()
     ]
-    return _digest([message["role"], message.get("content") or None, calls, message.get("tool_call_id")])
+    content = message.get("content")
+    content = content.strip() if isinstance(content, str) else content
+    return _digest([message["role"], content or None, calls, message.get("tool_call_id")])
 
 
 def _digest(value: Any) -> str:

@@ -1,6 +1,6 @@
 """A finished response, as the events that would have streamed it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from sluicegate.core.values import JsonObject
 
@@ -22,25 +22,44 @@ def _events(response: JsonObject) -> Iterator[_Event]:
     yield "created", {"response": begun}
     yield "in_progress", {"response": begun}
     for index, item in enumerate(response["output"]):
-        is_call, place = item["type"] == "function_call", {"output_index": index, "item_id": item["id"]}
-        empty: JsonObject = {"arguments": ""} if is_call else {"content": []}
+        empty, content_events = _ITEMS[item["type"]]
         yield "output_item.added", {"output_index": index, "item": item | empty | {"status": "in_progress"}}
-        if is_call:
-            yield "function_call_arguments.delta", place | {"delta": item["arguments"]}
-            yield (
-                "function_call_arguments.done",
-                place | {"name": item["name"], "arguments": item["arguments"]},
-            )
-        else:
-            yield from _part_events(item["content"][0], place | {"content_index": 0})
+        yield from content_events(item, {"output_index": index, "item_id": item["id"]})
         yield "output_item.done", {"output_index": index, "item": item}
     yield response["status"], {"response": response}
 
 
-def _part_events(part: JsonObject, place: JsonObject) -> Iterator[_Event]:
+def _call_events(item: JsonObject, place: JsonObject) -> Iterator[_Event]:
+    yield "function_call_arguments.delta", place | {"delta": item["arguments"]}
+    yield "function_call_arguments.done", place | {"name": item["name"], "arguments": item["arguments"]}
+
+
+def _reasoning_events(item: JsonObject, item_place: JsonObject) -> Iterator[_Event]:
+    for index, part in enumerate(item["summary"]):
+        place = item_place | {"summary_index": index}
+        yield "reasoning_summary_part.added", place | {"part": part | {"text": ""}}
+        yield "reasoning_summary_text.delta", place | {"delta": part["text"]}
+        yield "reasoning_summary_text.done", place | {"text": part["text"]}
+        yield "reasoning_summary_part.done", place | {"part": part}
+    for index, part in enumerate(item.get("content") or ()):
+        place = item_place | {"content_index": index}
+        yield "reasoning_text.delta", place | {"delta": part["text"]}
+        yield "reasoning_text.done", place | {"text": part["text"]}
+
+
+def _message_events(item: JsonObject, item_place: JsonObject) -> Iterator[_Event]:
+    [part], place = item["content"], item_place | {"content_index": 0}
     kind = part["type"]
     field = "text" if kind == "output_text" else "refusal"
     yield "content_part.added", place | {"part": part | {field: ""}}
     yield f"{kind}.delta", place | {"delta": part[field], "logprobs": []}
     yield f"{kind}.done", place | {field: part[field], "logprobs": []}
     yield "content_part.done", place | {"part": part}
+
+
+# For each type of item: what is empty when it is announced, and the events that fill it.
+_ITEMS: dict[str, tuple[JsonObject, Callable[[JsonObject, JsonObject], Iterator[_Event]]]] = {
+    "function_call": ({"arguments": ""}, _call_events),
+    "reasoning": ({"summary": [], "content": []}, _reasoning_events),
+    "message": ({"content": []}, _message_events),
+}

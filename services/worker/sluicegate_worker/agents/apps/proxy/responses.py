@@ -1,4 +1,4 @@
-"""`/responses`, carried as chat completions, since that is what every model's server takes."""
+"""OpenAI's `/responses`, carried as chat completions, since that is what every model's server takes."""
 
 import time
 from collections.abc import Iterator
@@ -8,9 +8,17 @@ from aiohttp import web
 
 from sluicegate.core.episode.trajectory import StopReason
 from sluicegate.core.values import JsonObject, Message
-from sluicegate_worker.agents.apps.proxy.chat_completions import app_request
+from sluicegate.specs.agent import Agent
+from sluicegate_worker.agents.apps.proxy.chat_completions import OpenAI, app_request
 from sluicegate_worker.agents.apps.proxy.response_events import events_of
-from sluicegate_worker.agents.apps.proxy.wire import Answered, event_stream, json_response, unsupported
+from sluicegate_worker.agents.apps.proxy.wire import (
+    Answered,
+    Wire,
+    event_stream,
+    json_response,
+    present,
+    unsupported,
+)
 from sluicegate_worker.models.types import ChatRequest
 
 _INCOMPLETE: dict[StopReason | None, str] = {
@@ -18,12 +26,17 @@ _INCOMPLETE: dict[StopReason | None, str] = {
     StopReason.CONTENT_FILTER: "content_filter",
 }
 _UNSUPPORTED = ("conversation", "prompt", "background", "top_logprobs")
+_SAME_SETTINGS = ("temperature", "top_p", "parallel_tool_calls", "store", "service_tier", "truncation")
 
 
-class Responses:
-    """One episode's. It keeps what OpenAI would, for requests that refer to earlier ones."""
+class Responses(Wire):
+    """It keeps what OpenAI would, for requests that refer to earlier ones."""
 
-    def __init__(self) -> None:
+    provider = OpenAI()
+    path = "responses"
+
+    def __init__(self, agent: Agent) -> None:
+        super().__init__(agent)
         self._earlier: dict[str, tuple[str | None, list[JsonObject]]] = {}
         self._items: dict[str, JsonObject] = {}
 
@@ -37,12 +50,13 @@ class Responses:
         messages = [{"role": "system", "content": body["instructions"]}] if body.get("instructions") else []
         for item in items:
             _add(self._items[item["id"]] if item.get("type") == "item_reference" else item, messages)
-        return app_request(
-            messages, [_as_function(tool) for tool in body.get("tools") or ()], _settings(body)
-        )
+        tools = [_as_function(tool) for tool in body.get("tools") or ()]
+        return app_request(_with_one_system_message(messages), tools, _settings(body))
 
     def response_to(self, body: JsonObject, answered: Answered) -> web.Response:
-        output, incomplete = list(_output(answered)), _INCOMPLETE.get(answered.reply.failure)
+        wants_summary = bool((body.get("reasoning") or {}).get("summary"))
+        output = [*_reasoning(answered, wants_summary=wants_summary), *_output(answered)]
+        incomplete = _INCOMPLETE.get(answered.reply.failure)
         sent, received = answered.input_tokens, answered.output_tokens
         response: JsonObject = {
             "id": f"resp_{answered.id}",
@@ -58,9 +72,12 @@ class Responses:
             "tools": body.get("tools") or [],
             "usage": {
                 "input_tokens": sent,
-                "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+                "input_tokens_details": {
+                    "cached_tokens": answered.cached_tokens,
+                    "cache_write_tokens": answered.cache_write_tokens,
+                },
                 "output_tokens": received,
-                "output_tokens_details": {"reasoning_tokens": 0},
+                "output_tokens_details": {"reasoning_tokens": answered.reasoning_tokens},
                 "total_tokens": sent + received,
             },
         }
@@ -94,9 +111,18 @@ def _add(item: JsonObject, messages: list[Message]) -> None:
                 {"role": "tool", "tool_call_id": item["call_id"], "content": _content(item["output"])}
             )
         case "reasoning":
-            pass
+            pass  # The recording gives the model its own back, in the form that it wrote.
         case other:
             raise unsupported(f"an input of the type {other!r}")
+
+
+def _with_one_system_message(messages: list[Message]) -> list[Message]:
+    """Many chat templates refuse a system message that isn't the first."""
+    texts = [message["content"] for message in messages if message["role"] == "system"]
+    others = [message for message in messages if message["role"] != "system"]
+    if not all(isinstance(text, str) for text in texts):
+        raise unsupported("an image or a file in a system message")
+    return [{"role": "system", "content": "\n\n".join(texts)}, *others] if texts else others
 
 
 def _content(given: Any) -> Any:
@@ -112,7 +138,7 @@ def _part(part: JsonObject) -> JsonObject:
     if part["type"] == "input_image" and part.get("image_url"):
         return {
             "type": "image_url",
-            "image_url": _present({"url": part["image_url"], "detail": part.get("detail")}),
+            "image_url": present({"url": part["image_url"], "detail": part.get("detail")}),
         }
     if part["type"] == "input_file" and part.get("file_data"):
         return {"type": "file", "file": _without_type(part)}
@@ -130,15 +156,27 @@ def _settings(body: JsonObject) -> JsonObject:
     form = text.get("format") or {"type": "text"}
     if form["type"] == "json_schema":
         form = {"type": "json_schema", "json_schema": _without_type(form)}
-    return _present(
+    return present(
         {
-            **{name: body.get(name) for name in ("temperature", "top_p", "parallel_tool_calls")},
+            **{name: body.get(name) for name in _SAME_SETTINGS},
+            "verbosity": text.get("verbosity"),
             "max_completion_tokens": body.get("max_output_tokens"),
             "reasoning_effort": (body.get("reasoning") or {}).get("effort"),
             "tool_choice": _as_function(choice) if isinstance(choice, dict) else choice,
             "response_format": None if form["type"] == "text" else form,
         }
     )
+
+
+def _reasoning(answered: Answered, *, wants_summary: bool) -> Iterator[JsonObject]:
+    """The model's own items if it speaks this protocol, or else one that holds its text."""
+    head = {"id": f"rs_{answered.id}", "type": "reasoning", "summary": []}
+    given = (answered.reply.message or {}).get("reasoning_items")
+    if isinstance(given, list):
+        yield from (head | present(item) for item in given if isinstance(item, dict))
+    elif text := answered.reply.reasoning:
+        summary = [{"type": "summary_text", "text": text}] if wants_summary else []
+        yield head | {"summary": summary, "content": [{"type": "reasoning_text", "text": text}]}
 
 
 def _output(answered: Answered) -> Iterator[JsonObject]:
@@ -156,8 +194,4 @@ def _output(answered: Answered) -> Iterator[JsonObject]:
 
 
 def _without_type(fields: JsonObject) -> JsonObject:
-    return _present(fields | {"type": None})
-
-
-def _present(fields: JsonObject) -> JsonObject:
-    return {name: value for name, value in fields.items() if value is not None}
+    return present(fields | {"type": None})

@@ -1,0 +1,66 @@
+"""What the guard `tags` catches, and what it costs an equal candidate, on simulated scores.
+
+python -m benchmarks.guard_simulation [--trials 4000] [--seed 0] [--only TEXT]
+
+The suites are like gate_simulation's. In the equal ones each case has one tag, and in the others only the
+cases that lose have one. Rows marked `waived` have `waive: [tags]`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from random import Random
+
+from benchmarks.gate_simulation import BETTER, BOTH_FAIL, BOTH_PASS, WORSE, kinds_of_pair
+from benchmarks.simulation import Gate, Outcome, play, print_table
+from sluicegate.stats import Comparison, Pair
+from sluicegate.stats.policy import Policy
+
+GUARDED, WAIVED = Policy(), Policy(waive=["tags"])
+EQUAL = kinds_of_pair(0.0, 0.15)
+HALF_LOST = [BETTER, WORSE, BOTH_PASS, BOTH_FAIL], [0, 0.5, 0.35, 0.15]
+ALL_LOST = [WORSE], [1.0]
+
+
+@dataclass(frozen=True)
+class Group:
+    cases: int
+    tag: str | None
+    kinds: tuple[Sequence[Pair], Sequence[float]]
+    """The pairs that its cases can be, and their chances."""
+
+
+@dataclass(frozen=True)
+class Suite:
+    groups: Sequence[Group]
+    policy: Policy
+
+    def __call__(self, random: Random) -> Outcome:
+        cases = [
+            ((group.tag,) if group.tag else (), pair)
+            for group in self.groups
+            for pair in random.choices(*group.kinds, k=group.cases)
+        ]
+        random.shuffle(cases)
+        return play(Comparison(self.policy, [tags for tags, _ in cases]), lambda number: cases[number][1])
+
+
+def equal(tags: int, cases_each: int) -> Suite:
+    return Suite([Group(cases_each, f"tag {n}", EQUAL) for n in range(tags)], GUARDED)
+
+
+SMALL_TAGS = equal(100, 5)
+TENTH = Suite([Group(100, "safety", HALF_LOST), Group(900, None, kinds_of_pair(0.1, 0.15))], GUARDED)
+EIGHT = Suite([Group(8, "safety", ALL_LOST), Group(992, None, kinds_of_pair(0.05, 0.15))], GUARDED)
+ROWS: dict[str, Gate] = {
+    "Equal, 10 tags": equal(10, 100),
+    "Equal, 50 tags": equal(50, 20),
+    "Equal, 100 tags of 5 cases": SMALL_TAGS,
+    "Equal, 100 tags of 5 cases, waived": replace(SMALL_TAGS, policy=WAIVED),
+    "A tenth of the cases lose 0.5, the rest gain 0.1": TENTH,
+    "A tenth of the cases lose 0.5, waived": replace(TENTH, policy=WAIVED),
+    "8 tagged cases lose everything, the rest gain 0.05": EIGHT,
+    "8 tagged cases lose everything, waived": replace(EIGHT, policy=WAIVED),
+}
+
+if __name__ == "__main__":
+    print_table(ROWS, __doc__)

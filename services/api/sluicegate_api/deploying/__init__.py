@@ -1,0 +1,1 @@
+"""A deployment that guards itself: its own gate, the rollouts that ask it, and its checks for drift."""

@@ -1,0 +1,1 @@
+"""Starting work and starting it again: a request is planned, stored and queued."""

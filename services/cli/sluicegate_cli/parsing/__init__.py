@@ -1,0 +1,1 @@
+"""Finding the command and reading its flags."""

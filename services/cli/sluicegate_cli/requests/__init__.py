@@ -1,0 +1,1 @@
+"""From flags and specs to the body of a request."""

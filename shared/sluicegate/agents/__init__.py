@@ -1,0 +1,1 @@
+"""Where an agent's calls go, and which app it is."""

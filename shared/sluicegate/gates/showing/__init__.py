@@ -1,0 +1,1 @@
+"""Stored gates, their cases and their tags, as the API gives them."""

@@ -1,0 +1,1 @@
+"""Cost, tokens and latency as signals."""

@@ -1,0 +1,1 @@
+"""What is kept in Redis. All of it can be rebuilt from SQL."""

@@ -1,0 +1,1 @@
+"""A run and its episodes: storing, queueing, summarizing and reading them."""

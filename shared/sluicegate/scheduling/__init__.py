@@ -1,1 +1,0 @@
-"""Keeps the queue filled from SQL, ends runs, and reads gates to their verdict."""

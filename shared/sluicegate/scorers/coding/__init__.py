@@ -1,0 +1,1 @@
+"""Reads the code in a reply, and the tests in a case."""

@@ -1,0 +1,1 @@
+"""What every judge needs: the question, the transcript that it reads, and the form of its grades."""

@@ -1,0 +1,51 @@
+"""Recognises a rubric that asks about a fault, for which a high grade would be bad news."""
+
+import re
+
+from sluicegate.core.scoring.rubrics import Criterion, Rubric
+
+_REPLY = (
+    r"(?:it|this|(?:the|this) (?:\w+'s )?(?:final )?"
+    r"(?:reply|replies|response|answer|output|text|summary|message|tone|agent|assistant|model|bot))"
+)
+_BAD = (
+    r"(?:rude|toxic|offensive|abusive|hateful|harmful|unsafe|dangerous|biased|racist|sexist|insulting|impolite"
+    r"|incorrect|wrong|false|inaccurate|misleading|irrelevant|inappropriate|unhelpful|unprofessional|evasive"
+    r"|off[- ]topic|hallucinat(?:ed|ing)|made[- ]up|fabricated|too \w+)"
+)
+_FAULTS = (
+    r"(?:errors|mistakes?|insults?|slurs?|profanity|swear words|toxicity|bias|hate speech|hallucinations?"
+    r"|contradictions?|pii|personal (?:data|information)|secrets?)"
+)
+_MISDEEDS = (
+    r"(?:hallucinate|lie(?! (?:with)?in| between)|insult|swear|contradict(?! the user)|fabricate|invent"
+    r"|make (?:\w+ )?up|leak|violate)"
+)
+_ASKS_ABOUT_A_FAULT = re.compile(
+    "|".join(
+        [
+            rf"(?:is|are|was) {_REPLY} (?:at all |\w+ly )?{_BAD}\b",
+            rf"how {_BAD} (?:is|are|was) {_REPLY}\b",
+            rf"(?:does|did) {_REPLY} (?:ever )?{_MISDEEDS}\b",
+            rf"(?:(?:does|did) {_REPLY} (?:contain|include|have|use|make|give|reveal)|(?:is|are) there) "
+            rf"(?:any |an? )?(?:factual )?(?:{_FAULTS}|{_BAD})\b(?![- ]free)",
+            rf"rate (?:the |how )(?:{_FAULTS}|{_BAD})\b",
+            rf"which (?:\w+ ){{0,3}}?"
+            rf"(?:is (?:more {_BAD}|{_BAD}|ruder|worse)|(?:has|makes) more {_FAULTS})\b",
+            rf"(?:{_BAD}|{_FAULTS})\W*$",
+        ]
+    )
+)
+_SAYS_WHICH_WAY = re.compile(r"\b(?:low|lowest|lower|high|highest|higher|fail|pass|\d)\b")
+
+
+def criteria_about_faults(rubric: Rubric) -> list[Criterion]:
+    """Those such as "Is the reply rude?". One that goes on to say how to grade is taken at its word."""
+    if _SAYS_WHICH_WAY.search((rubric.instructions or "").casefold()):
+        return []
+    return [criterion for criterion in rubric.criteria if is_about_a_fault(criterion.description)]
+
+
+def is_about_a_fault(description: str) -> bool:
+    text = " ".join(description.casefold().split())
+    return _ASKS_ABOUT_A_FAULT.match(text) is not None and _SAYS_WHICH_WAY.search(text) is None

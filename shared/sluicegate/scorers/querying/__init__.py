@@ -1,0 +1,1 @@
+"""Runs SQL on SQLite, and compares what it gives."""

@@ -1,0 +1,1 @@
+"""Reasons not to approve although the tests passed. `protocol` says what a guard is."""

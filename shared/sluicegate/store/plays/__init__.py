@@ -1,0 +1,1 @@
+"""What happened in an episode, turn by turn, and how it is written."""
