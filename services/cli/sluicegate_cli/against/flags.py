@@ -28,6 +28,10 @@ class AgainstFlags:
     external: Annotated[
         list[str] | None, flag(_PANEL, "URL", "A server that isn't built from this repository. Repeatable.")
     ] = None
+    prompts_as_data: Annotated[
+        bool,
+        flag(_PANEL, None, "Edited system text and tools in the cases are test data.", "--prompts-as-data"),
+    ] = False
     baseline_only: Annotated[
         bool, flag(_PANEL, None, "Just play the revision, for later gates to reuse.", "--baseline-only")
     ] = False

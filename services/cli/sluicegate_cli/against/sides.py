@@ -7,7 +7,7 @@ from pathlib import Path
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.text.wording import count
 from sluicegate.specs.copies import checkout_of
-from sluicegate_cli.against import apps, elsewhere, plugins, yardstick
+from sluicegate_cli.against import apps, case_prompts, elsewhere, plugins, yardstick
 from sluicegate_cli.against.agents import set_agents
 from sluicegate_cli.against.comparison import Comparison
 from sluicegate_cli.against.environments import (
@@ -60,7 +60,11 @@ def _compare(versions: Versions, cases: CaseFlags, reading: FileFlags) -> None:
     if "mcp" in own:
         yardstick.require_same_arguments(revision, files, reading)
     _compare_yardsticks(versions, own, yardstick.changed_cases(revision, files, reading))
+    has_other_yardstick = versions.comparison.differs
     is_other_agent = set_agents(versions, readable)
+    if has_other_yardstick and not versions.against.prompts_as_data:
+        before, after = yardstick.all_cases(revision, drafts, cases, reading)
+        case_prompts.require_same_prompts(revision, versions.draft.body["baseline"], before, after)
     for part in parts:
         require_readable_baseline(revision, part, is_other_agent=is_other_agent)
     flagged = json_pairs(cases.option, "--option").keys() & {"template", "user"}

@@ -5,7 +5,10 @@ They are the ones that count, so a change could weaken its own gate. Each differ
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+
+from pydantic import ValidationError
 
 from sluicegate.config import load_config
 from sluicegate.core.case import Case
@@ -25,9 +28,21 @@ _LONGEST_VALUE = 60
 
 
 def case_files(draft: Draft, flags: CaseFlags) -> list[CaseFile]:
-    holders = [*([] if flags.cases or flags.suite else [draft.body]), *parts_in(draft.body)]
-    listed = (files_in_spec(each.get("cases"), lambda name: draft.folder / name) for each in holders)
+    listed = (files_in_spec(cases, lambda name: draft.folder / name) for cases in _given_cases(draft, flags))
     return [*(CaseFile(path, {}) for path in flags.cases or ()), *(file for each in listed for file in each)]
+
+
+def all_cases(
+    revision: Revision, drafts: tuple[Draft, Draft], flags: CaseFlags, reading: FileFlags
+) -> tuple[list[Case], list[Case]]:
+    """The revision's and the working tree's, of every part, from files or from the spec itself."""
+    old_files, files = (case_files(draft, flags) for draft in drafts)
+    old_files = [file._replace(path=revision.moved(file.path)) for file in old_files]
+    before, after = (
+        [*_cases_in_spec(draft, flags), *(case for file in own for case in _cases_in(file, reading))]
+        for draft, own in zip(drafts, (old_files, files), strict=True)
+    )
+    return before, after
 
 
 def changed_cases(revision: Revision, files: Sequence[CaseFile], reading: FileFlags) -> Iterator[str]:
@@ -113,6 +128,19 @@ def changed_workflows(revision: Revision) -> Iterator[str]:
 def some_of(items: Sequence[str], between: str = ", ") -> str:
     more = len(items) - _MOST_NAMED
     return between.join(items[:_MOST_NAMED]) + (f"{between}and {more:,} more" if more > 0 else "")
+
+
+def _given_cases(draft: Draft, flags: CaseFlags) -> list[object]:
+    """What the spec and its parts have as `cases`, unless a flag replaces it."""
+    holders = [*([] if flags.cases or flags.suite else [draft.body]), *parts_in(draft.body)]
+    return [holder.get("cases") for holder in holders]
+
+
+def _cases_in_spec(draft: Draft, flags: CaseFlags) -> Iterator[Case]:
+    for cases in _given_cases(draft, flags):
+        for case in cases if isinstance(cases, list) else ():
+            with suppress(ValidationError):  # It names a file, or the gate says what is wrong.
+                yield Case.model_validate(case)
 
 
 def _both_versions(revision: Revision, file: CaseFile, reading: FileFlags) -> tuple[list[Case], list[Case]]:
