@@ -1,19 +1,21 @@
-"""What the guard `tags` catches, and what it costs an equal candidate, on simulated scores.
+"""What the guards `tags` and `criteria` catch, and what they cost an equal candidate, on simulated scores.
 
 python -m benchmarks.guard_simulation [--trials 4000] [--seed 0] [--only TEXT]
 
 The suites are like gate_simulation's. In the equal ones each case has one tag, and in the others only the
-cases that lose have one. Rows marked `waived` have `waive: [tags]`.
+cases that lose have one. Rows marked `waived` have `waive: [tags]`. A rubric's criteria are drawn apart from
+each other, each as gate_simulation draws `task`. Rows marked `mean alone` give the gate no criteria.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from random import Random
+from statistics import fmean
 
 from benchmarks.gate_simulation import BETTER, BOTH_FAIL, BOTH_PASS, WORSE, kinds_of_pair
 from benchmarks.simulation import Gate, Outcome, play, print_table
 from sluicegate.stats import Comparison, Pair
-from sluicegate.stats.policy import Policy
+from sluicegate.stats.policy import Policy, Signal
 
 GUARDED, WAIVED = Policy(), Policy(waive=["tags"])
 EQUAL = kinds_of_pair(0.0, 0.15)
@@ -44,6 +46,28 @@ class Suite:
         return play(Comparison(self.policy, [tags for tags, _ in cases]), lambda number: cases[number][1])
 
 
+@dataclass(frozen=True)
+class Rubric:
+    changes: Sequence[float]
+    """The candidate's true gain in each criterion."""
+    shows_criteria: bool = True
+
+    def __call__(self, random: Random) -> Outcome:
+        kinds = [kinds_of_pair(change, max(0.15, abs(change))) for change in self.changes]
+
+        def pair_at(number: int) -> Pair:
+            drawn = [random.choices(*kind)[0] for kind in kinds]
+            old = [each.baseline[0]["task"] for each in drawn]
+            new = [each.candidate[0]["task"] for each in drawn]
+            return Pair(str(number), [self._scores(old)], [self._scores(new)])
+
+        return play(Comparison(Policy(signals=[Signal(score="judge")]), [()] * 1000), pair_at)
+
+    def _scores(self, grades: Sequence[float]) -> dict[str, float]:
+        criteria = {f"judge.{place}": grade for place, grade in enumerate(grades)}
+        return {"judge": fmean(grades)} | (criteria if self.shows_criteria else {})
+
+
 def equal(tags: int, cases_each: int) -> Suite:
     return Suite([Group(cases_each, f"tag {n}", EQUAL) for n in range(tags)], GUARDED)
 
@@ -60,6 +84,11 @@ ROWS: dict[str, Gate] = {
     "A tenth of the cases lose 0.5, waived": replace(TENTH, policy=WAIVED),
     "8 tagged cases lose everything, the rest gain 0.05": EIGHT,
     "8 tagged cases lose everything, waived": replace(EIGHT, policy=WAIVED),
+    "Equal, 5 criteria": Rubric([0.0] * 5),
+    "Equal, 5 criteria, mean alone": Rubric([0.0] * 5, shows_criteria=False),
+    "One of 2 criteria loses 0.15, the other gains 0.25": Rubric([-0.15, 0.25]),
+    "One of 2 criteria loses 0.15, mean alone": Rubric([-0.15, 0.25], shows_criteria=False),
+    "One of 2 criteria is equal, the other gains 0.25": Rubric([0.0, 0.25]),
 }
 
 if __name__ == "__main__":

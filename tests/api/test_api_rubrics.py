@@ -128,3 +128,24 @@ def test_a_gate_counts_a_providers_refusal_as_declining(embedded, fake_models, b
     )
     [signal] = gate["signals"]
     assert (gate["verdict"], signal["baseline"], signal["candidate"]) == ending, gate["reason"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "verdict"), [("No idea.", "inconclusive"), ("It is all there.", "approve")]
+)
+def test_a_rubric_cannot_trade_one_criterion_for_another(embedded, fake_models, reply, verdict):
+    def grade(request):
+        said = json.loads(request["messages"][1]["content"])["transcript"][-1]["content"]
+        grades = {"helpful": said.startswith("It is"), "brief": said == "No idea."}
+        return {name: {"reason": "It reads so.", "score": 5 if met else 1} for name, met in grades.items()}
+
+    rubric = {"helpful": "The reply answers the question.", "brief": "Nothing is said twice."}
+    gate = embedded.gate(
+        baseline=fake_models.agent("It is all there, as I said."),
+        candidate=fake_models.agent(reply),
+        cases=questions(80, target=None),
+        scorers=[judge(fake_models.agent(grade), rubric=rubric)],
+    )
+    assert gate["verdict"] == verdict, gate["reason"]
+    failed = [guard["name"] for guard in gate["guards"] if guard["status"] == "failed"]
+    assert failed == ([] if verdict == "approve" else ["criteria"])

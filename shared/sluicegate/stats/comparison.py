@@ -11,6 +11,7 @@ from sluicegate.stats.explaining.approved import approved
 from sluicegate.stats.explaining.blocked import blocked
 from sluicegate.stats.explaining.inconclusive import inconclusive
 from sluicegate.stats.guards.checks import ChecksHold
+from sluicegate.stats.guards.criteria import CriteriaHold
 from sluicegate.stats.guards.judge_noise import JudgeNoise
 from sluicegate.stats.guards.protocol import Guard, Guards, Standing, describe_waivers
 from sluicegate.stats.guards.signals import signal_guards
@@ -71,7 +72,11 @@ class Comparison:
         ]
         self._deciding = [track for track in self._tracks if not track.signal.advisory]
         own = [*signal_guards(policy, self._deciding), self._tag_guard, JudgeNoise(self._deciding)]
-        own += [WorseAnswers(policy, tags, self.plan), ChecksHold(policy)]
+        own += [
+            WorseAnswers(policy, tags, self.plan),
+            ChecksHold(policy),
+            CriteriaHold(policy, tags, self.plan),
+        ]
         self._guards = Guards([*own, *guards], policy.waive)
         self._task, self._main = SideMeans(), main_score(policy)
         self._others = OtherScores(track.signal for track in self._tracks)
