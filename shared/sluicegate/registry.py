@@ -20,7 +20,7 @@ from types import ModuleType
 from typing import Any, TypeAlias
 
 from sluicegate.config import Config
-from sluicegate.core.episode.environment import ActionSpec, Environment
+from sluicegate.core.episode.environment import CHECK, ActionSpec, Environment
 from sluicegate.core.episode.parameters import parameters_problem
 from sluicegate.core.episode.trajectory import Scorer
 from sluicegate.core.errors import InvalidInput, unknown_name
@@ -183,7 +183,7 @@ def _class_problem(cls: Plugin) -> str | None:
 
 
 def _scorer_problem(cls: type[Scorer]) -> str | None:
-    if cls.name in ("task", TRAJECTORY, *CALL_METRICS, *PATH_METRICS) or cls.name.startswith("check."):
+    if cls.name in ("task", TRAJECTORY, *CALL_METRICS, *PATH_METRICS) or cls.name.startswith(CHECK):
         return f"the name {cls.name!r} is kept for a built-in score"
     names = cls.score_names
     are_names = isinstance(names, list | tuple) and all(

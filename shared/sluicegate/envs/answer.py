@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from sluicegate.core.case import Case
-from sluicegate.core.episode.environment import ANSWER, Action, Environment, Transition
+from sluicegate.core.episode.environment import ANSWER, CHECK, Action, Environment, Transition
 from sluicegate.core.episode.templates import field_value, render, template_fields
 from sluicegate.core.episode.trajectory import Score
 from sluicegate.core.images import is_image_column
@@ -27,7 +27,7 @@ from sluicegate.envs.inputs import lacks_input, messages_in, with_choices
 from sluicegate.envs.profile import Played, scores_with_reasons
 from sluicegate.envs.reply_profile import ReplyProfile
 from sluicegate.matching.choices import Choices, choices_in
-from sluicegate.matching.fields import CHECK, field_checks, with_extra_fields
+from sluicegate.matching.fields import field_checks, with_extra_fields
 from sluicegate.matching.matches import (
     FORMAT,
     MATCH_VERSION,

@@ -10,7 +10,6 @@ from sluicegate.core.text.json_text import MISSING, find_json, same_json
 from sluicegate.matching.expected import as_json, expected
 from sluicegate.matching.matches import Extraction, NoAnswer, missed, picked_out, quoted
 
-CHECK = "check."
 MOST_FIELDS = 100
 
 _Path = tuple[str, ...]

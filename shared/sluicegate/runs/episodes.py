@@ -10,6 +10,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from sluicegate.core.case import Case
 from sluicegate.core.described import Described
+from sluicegate.core.episode.environment import CHECK
 from sluicegate.core.episode.trajectory import StopReason
 from sluicegate.core.errors import InvalidInput, NotFound, unknown_name
 from sluicegate.core.scoring.metrics import TRAJECTORY, trajectory_caveat
@@ -57,7 +58,7 @@ class EpisodeFilter(Described, allow_inf_nan=False):
     def check(self, run: RunRow) -> None:
         """Refuse a range on a score that the run can't have, which would match nothing."""
         has_range = self.min_score is not None or self.max_score is not None
-        if has_range and self.score not in run.score_sources and not self.score.startswith("check."):
+        if has_range and self.score not in run.score_sources and not self.score.startswith(CHECK):
             raise InvalidInput(unknown_name("score", self.score, run.score_sources), field="score")
 
     @property

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from sluicegate.core.case import Case
+from sluicegate.core.episode.environment import CHECK
 from sluicegate.core.episode.trajectory import Step, StopReason
 from sluicegate.core.scoring.metrics import TRAJECTORY
 from sluicegate.envs.catalog import BUILT_IN
@@ -10,8 +11,6 @@ from sluicegate.resources import CallPair, Episode
 from sluicegate.stats.pairs import lacks_answer
 from sluicegate.store.tables import RunRow
 from sluicegate.wording.episodes import ending_of
-
-_CHECK = "check."
 
 
 def tell_ending(episode: Episode, run: RunRow) -> None:
@@ -42,6 +41,6 @@ def explain(episode: Episode, run: RunRow, steps: Sequence[Step]) -> None:
         episode.call_pairs = [CallPair(**pair) for pair in pairs]
     if episode.scores.get("task", 1) >= 1 or "task" in episode.reasons:
         return
-    if failed := [name for name, value in episode.scores.items() if name.startswith(_CHECK) and value < 1]:
-        reason = f"missed the checks of {', '.join(name.removeprefix(_CHECK) for name in failed)}"
+    if failed := [name for name, value in episode.scores.items() if name.startswith(CHECK) and value < 1]:
+        reason = f"missed the checks of {', '.join(name.removeprefix(CHECK) for name in failed)}"
         episode.reasons = {"task": reason} | episode.reasons

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from sqlmodel import col, select
 
+from sluicegate.core.episode.environment import CHECK
 from sluicegate.core.scoring.metrics import trajectory_caveat
 from sluicegate.core.values import JsonObject
 from sluicegate.lanes.episode_rows import create_episodes, create_first_episodes, create_missing_episodes
@@ -141,7 +142,7 @@ def strict_match_warnings(tally: Tally) -> list[str]:
 
 def score_order(name: str) -> tuple[bool, bool, bool, str]:
     """The headline scores first and the checks last, whatever order the database keeps."""
-    return name != "task", name != "trajectory", name.startswith("check."), name
+    return name != "task", name != "trajectory", name.startswith(CHECK), name
 
 
 async def case_order_of(session: Session, run_id: str) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import delete, update
 from sqlmodel import col, select
 
+from sluicegate.core.episode.environment import CHECK
 from sluicegate.core.errors import InvalidInput, unknown_name
 from sluicegate.core.scoring.summary import RunScores
 from sluicegate.core.values import JsonObject
@@ -69,7 +70,7 @@ async def list_run_tags(
         return Page(items=[], next_cursor=None)
     run.summary = summary = run.summary or await keep_summary(database, run)
     if score not in summary["scores"]:
-        if score not in run.score_sources and not score.startswith("check."):
+        if score not in run.score_sources and not score.startswith(CHECK):
             raise InvalidInput(unknown_name("score", score, run.score_sources), field="score")
         return Page(items=[], next_cursor=None)
     if summary["by_tag"] and score not in summary.get("ranked", ()):

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, Self
 
 from sluicegate.core.case import Case
+from sluicegate.core.episode.environment import CHECK
 from sluicegate.core.episode.trajectory import Score, StopReason, Trajectory
 from sluicegate.core.values import Name
 from sluicegate.envs.echoes import match_reply
-from sluicegate.matching.fields import CHECK, field_checks, with_extra_fields
+from sluicegate.matching.fields import field_checks, with_extra_fields
 from sluicegate.matching.matches import MATCH_VERSION, Extraction, Match
 from sluicegate.matching.settling import settled_match
 from sluicegate.matching.targets import check_targets

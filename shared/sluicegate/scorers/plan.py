@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from sluicegate.config import Config
 from sluicegate.core.case import Case
-from sluicegate.core.episode.environment import Environment
+from sluicegate.core.episode.environment import CHECK, Environment
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.scoring.metrics import CALL_METRICS, METRICS, METRICS_VERSION, PATH_METRICS, TRAJECTORY
 from sluicegate.core.scoring.paths import REFERENCE_PATH, check_listed
@@ -81,7 +81,7 @@ def most_judge_calls(scorers: Sequence[ScorerKind]) -> int:
 
 def _add_scores(plan: dict[str, ScoreSource], scorer: ScorerKind, planning: Planning) -> None:
     field = planning.field
-    if scorer.name in _RESERVED or scorer.name.startswith("check."):
+    if scorer.name in _RESERVED or scorer.name.startswith(CHECK):
         raise InvalidInput(f"{scorer.name!r} is reserved for a built-in score", field=f"{field}.name")
     for name, source in scorer.plan(planning).items():
         if name in plan:

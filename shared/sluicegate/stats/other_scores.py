@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from itertools import chain
 
+from sluicegate.core.episode.environment import CHECK
 from sluicegate.stats.decision import OtherScore
 from sluicegate.stats.means import SideMeans, read_score, tidy
 from sluicegate.stats.pairs import Pair
@@ -21,7 +22,7 @@ class OtherScores:
 
     def add(self, pair: Pair) -> None:
         for name in dict.fromkeys(chain(*pair.baseline, *pair.candidate)):
-            if name in self._compared or name.startswith("check."):
+            if name in self._compared or name.startswith(CHECK):
                 continue
             if name not in self._means and len(self._means) < _MOST_SCORES:
                 self._means[name] = SideMeans()

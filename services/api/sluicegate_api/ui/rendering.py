@@ -15,6 +15,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import BaseModel, ValidationError
 
+from sluicegate.core.episode.environment import CHECK
 from sluicegate.core.errors import Conflict, InvalidInput, NotFound, Unavailable
 from sluicegate.core.images import stored_images
 from sluicegate.core.problems import first_problem
@@ -69,6 +70,7 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters |= FILTERS | {"with_flags": with_flags}
 _TEMPLATES.globals |= {"plots": plots, "wording": gate_wording, "static_version": STATIC_VERSION}
 _TEMPLATES.globals |= {
+    "CHECK": CHECK,
     "confusion_matrix": confusion_matrix,
     "stored_images": stored_images,
     "next_steps": next_steps,

@@ -1,6 +1,7 @@
 from contextlib import suppress
 from itertools import islice
 
+from sluicegate.core.episode.environment import CHECK
 from sluicegate.core.errors import NotFound
 from sluicegate.core.scoring.summary import ScoreSummary
 from sluicegate.core.text import wording
@@ -92,7 +93,7 @@ def _gate_driving(session: Session, run: Run) -> Gate | None:
 
 
 def _show_scores(run: Run) -> None:
-    checks = {name: summary for name, summary in run.scores.items() if name.startswith("check.")}
+    checks = {name: summary for name, summary in run.scores.items() if name.startswith(CHECK)}
     failed = sorted((name for name in checks if checks[name].mean < 1), key=lambda name: checks[name].mean)
     shown = [*(name for name in run.scores if name not in checks), *failed[:5]]
     if not shown:

@@ -12,6 +12,8 @@ ANSWER = "answer"
 """In an environment without actions, the reply arrives as `Action(ANSWER, {"text": …})`."""
 REPLY = "(reply)"
 """The same in an environment that takes replies, where a tool may be named `answer`."""
+CHECK = "check."
+"""Begins the name of a score that explains `task`. Only an episode tells which of them there are."""
 
 
 @dataclass(frozen=True, slots=True)

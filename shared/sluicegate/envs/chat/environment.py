@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sluicegate.core.case import Case
 from sluicegate.core.episode.action_check import action_problem
-from sluicegate.core.episode.environment import Action, ActionSpec, Environment, Transition
+from sluicegate.core.episode.environment import CHECK, Action, ActionSpec, Environment, Transition
 from sluicegate.core.episode.trajectory import Score, Step
 from sluicegate.core.text.json_text import as_text
 from sluicegate.core.values import Message
@@ -17,10 +17,10 @@ from sluicegate.envs.columns import with_columns
 from sluicegate.envs.echoes import match_reply
 from sluicegate.envs.inputs import messages_in, with_choices
 from sluicegate.matching.choices import choices_in
-from sluicegate.matching.fields import CHECK, field_checks
+from sluicegate.matching.fields import field_checks
 from sluicegate.matching.matches import FORMAT, MATCH_VERSION, class_format, missed
 
-ANSWER_CHECK = "check.answer"
+ANSWER_CHECK = f"{CHECK}answer"
 _NO_RESULT = "There is no result for these arguments."
 _MOST_FAULTS_TOLD = 10
 

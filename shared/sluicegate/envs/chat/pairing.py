@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from sluicegate.core.case import Case
 from sluicegate.core.episode.action_check import misfit_heading
-from sluicegate.core.episode.environment import ActionSpec
+from sluicegate.core.episode.environment import CHECK, ActionSpec
 from sluicegate.core.episode.trajectory import Step
 from sluicegate.core.text.json_text import MISSING
 from sluicegate.envs.chat.arguments import Difference, differences, largest_matching, matches
 from sluicegate.envs.chat.options import ChatOptions, ChatParams, ExpectedCall
 from sluicegate.matching.matches import quoted
 
-CALLS = "check.calls"
+CALLS = f"{CHECK}calls"
 _MOST_TOOLS_CHECKED = 20
 _NOT_IN_A_SCORES_NAME = re.compile(r"[^\w.-]")
 

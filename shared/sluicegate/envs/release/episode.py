@@ -2,7 +2,7 @@
 
 from math import fsum
 
-from sluicegate.core.episode.environment import Action, Transition
+from sluicegate.core.episode.environment import CHECK, Action, Transition
 from sluicegate.core.errors import Conflict, unknown_name
 from sluicegate.core.values import JsonObject
 from sluicegate.envs.release.task import CHANNEL, CHANNELS, Task, normalise
@@ -70,7 +70,7 @@ class Episode:
         return Transition(self._observe(reward, error, metadata), reward, self._done, error)
 
     def scores(self) -> dict[str, float]:
-        return {"task": self._score} | {f"check.{field}": float(ok) for field, ok in self._passing.items()}
+        return {"task": self._score} | {CHECK + field: float(ok) for field, ok in self._passing.items()}
 
     def score_reasons(self) -> dict[str, str]:
         missed = ", ".join(field for field, ok in self._passing.items() if not ok)

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlmodel import col, select
 
+from sluicegate.core.episode.environment import CHECK
 from sluicegate.core.scoring.metrics import trajectory_caveat
 from sluicegate.core.text.wording import listed
 from sluicegate.core.values import JsonObject
@@ -44,8 +45,8 @@ def mean_scores(repeats: Sequence[Mapping[str, float]]) -> dict[str, float]:
 
 def check_changes(baseline: Mapping[str, float], candidate: Mapping[str, float]) -> dict[str, float]:
     """By how much each of the environment's checks moved."""
-    shared = (name for name in baseline if name.startswith("check.") and name in candidate)
-    return {name.removeprefix("check."): round(candidate[name] - baseline[name], 9) for name in shared}
+    shared = (name for name in baseline if name.startswith(CHECK) and name in candidate)
+    return {name.removeprefix(CHECK): round(candidate[name] - baseline[name], 9) for name in shared}
 
 
 async def read_gate(session: Session, gate_id: str) -> Gate:

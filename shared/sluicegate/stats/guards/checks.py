@@ -4,6 +4,7 @@ from collections import defaultdict
 from itertools import chain
 from math import sqrt
 
+from sluicegate.core.episode.environment import CHECK
 from sluicegate.core.text.wording import count, listed, percent, shortened
 from sluicegate.stats.guards.protocol import Guard, Standing
 from sluicegate.stats.means import ROUNDING, read_score
@@ -41,7 +42,7 @@ class ChecksHold(Guard):
         if old is None or old != new or old == 1:
             return
         for name in dict.fromkeys(chain(*pair.baseline)):
-            if name.startswith("check.") and name not in self._named:
+            if name.startswith(CHECK) and name not in self._named:
                 self._add_check(name, pair)
 
     def _add_check(self, name: str, pair: Pair) -> None:
