@@ -80,6 +80,18 @@ def test_drift_is_shown_until_a_check_is_healthy(api, fake_models, name, watch):
     assert drift_of(api, name)["status"] == "overdue"
 
 
+@pytest.mark.parametrize("more", [{}, {"parts": {"a": {}, "b": {"cases": questions(2)}}}])
+def test_a_bad_spell_does_not_become_the_baseline(api, fake_models, name, watch, more):
+    agent = watch(api, QUICK | more)
+    fake_models.change(agent, "0")
+    assert check(api, name) == "drifted"
+    fake_models.change(agent, solver())
+    calls = len(fake_models.requests(agent))
+    assert own_gate(api, name, fake_models.agent("0"), apply=True)["verdict"] == "block"
+    assert own_gate(api, name, fake_models.agent(solver()))["verdict"] == "approve"
+    assert len(fake_models.requests(agent)) == calls
+
+
 def test_another_served_model_is_drift_however_well_it_scores(embedded, fake_models, name, watch):
     agent = watch(embedded, {"parts": {"a": {}, "b": {"cases": questions(2)}}, **QUICK})
     assert check(embedded, name) == "healthy"

@@ -13,6 +13,8 @@ from sluicegate.stats.policy import Policy
 
 CHECK_BLOCK_ALPHA = 0.001
 """Checks repeat, so each may raise a false alarm only this often."""
+WATCH_LABEL, REFERENCE, CHECK_FOR_DRIFT = "watch", "reference", "check"
+"""The label of a watch's gates and runs, and its two values."""
 
 
 class OwnGateSpec(Workload):

@@ -14,7 +14,7 @@ from sluicegate.gates.sides.catalog import SIDE_KINDS, SideKinds
 from sluicegate.gates.sides.protocol import GateSide, Place
 from sluicegate.gates.sides.sampling import paired_seed_of
 from sluicegate.lanes.lifecycle import fetch
-from sluicegate.specs.deployments import CHECK_BLOCK_ALPHA
+from sluicegate.specs.deployments import CHECK_BLOCK_ALPHA, CHECK_FOR_DRIFT, REFERENCE, WATCH_LABEL
 from sluicegate.specs.requests import DeploymentSide, GateSpec, RetrySpec, RunSide
 from sluicegate.store.clock import time_in
 from sluicegate.store.database import Session
@@ -63,7 +63,7 @@ async def play_reference(backend: Backend, name: str) -> None:
     seen, change = await read_watch(backend, name)
     if seen.reference_runs is not None:
         return
-    plans = await plan_parts(backend, await _against_itself(backend, change, change.agent, "reference"))
+    plans = await plan_parts(backend, await _against_itself(backend, change, change.agent, REFERENCE))
     try:
         async with backend.database.write() as session:
             watch = await locked_if_unchanged(session, seen)
@@ -113,7 +113,7 @@ async def start_check(
         raise Overtaken(f"deployment {seen.name!r} has just changed; ask again")
     for run_id in seen.reference_runs.values():
         await _complete_reference(backend, run_id)
-    spec = await _against_itself(backend, change, {"deployment": change.name}, "check")
+    spec = await _against_itself(backend, change, {"deployment": change.name}, CHECK_FOR_DRIFT)
     if not spec.policy.paired_seeds:
         # A healthy check stops early. In one order, every check would read the same few cases.
         spec.policy = spec.policy.model_copy(update={"seed": (spec.policy.seed + seen.checks) % 2**63})
@@ -139,7 +139,7 @@ async def _against_itself(
     backend: Backend, change: DeploymentChangeRow, baseline: object, use: str
 ) -> GateSpec:
     gate = await gate_of(backend, change)
-    labels = gate.get("labels", {}) | {"deployment": change.name, "watch": use}
+    labels = gate.get("labels", {}) | {"deployment": change.name, WATCH_LABEL: use}
     # The gate's own webhook would take a healthy check for a candidate's approval.
     return await with_sides(
         gate, baseline=baseline, candidate=change.agent, reuse=None, webhook=None, labels=labels

@@ -7,6 +7,7 @@ from sqlmodel import col, select
 
 from sluicegate.core.values import JsonObject
 from sluicegate.specs.agent import Agent
+from sluicegate.specs.deployments import CHECK_FOR_DRIFT, WATCH_LABEL
 from sluicegate.store.database import Session
 from sluicegate.store.tables import RunRow
 
@@ -38,8 +39,12 @@ def route_of(agent: JsonObject) -> tuple[object, ...]:
 
 
 async def runs_of_agent(session: Session, agent: JsonObject, since: datetime) -> list[RunRow]:
-    """Those that may have played since then, the newest first."""
-    query = select(RunRow).where(*asking_same_model(agent, since))
+    """Those that may have played since then, the newest first.
+
+    A check for drift is left out: it may have met a bad spell, which would flatter any candidate.
+    """
+    is_no_check = col(RunRow.labels)[WATCH_LABEL].as_string().is_distinct_from(CHECK_FOR_DRIFT)
+    query = select(RunRow).where(*asking_same_model(agent, since), is_no_check)
     if files := agent.get("app_identity", {}).get("files"):
         query = query.where(col(RunRow.spec)[("agent", "app_identity", "files")].as_string() == files)
     runs, essence = await session.exec(query.order_by(col(RunRow.id).desc())), essence_of(agent)
