@@ -5,6 +5,7 @@ import pytest
 from sluicegate.core.errors import InvalidInput
 from sluicegate_cli.against.flags import AgainstFlags
 from sluicegate_cli.against.outcomes import baseline_runs
+from sluicegate_cli.requests.agent_flags import AgentFlags
 from tests.against.comparing import refusal, sides
 from tests.against.conftest import questions
 from tests.cli.harness import EXAMPLES
@@ -164,3 +165,22 @@ def test_code_that_a_plugin_cannot_reach_may_change(repository, monkeypatch):
     assert sides().differs
     repository.write({"rules.py": "", "levels.json": "[]"})
     assert "(levels.json, rules.py)" in refusal()
+
+
+@pytest.mark.parametrize(
+    ("agent", "flags", "more", "field"),
+    [
+        ("{model: a, params: {temperature: %s}}", {"param": ["temperature=0"]}, {}, "params.temperature"),
+        ("{model: m%s, app: 'bot.py:answer'}", {}, {"model": "m1"}, "model"),
+        ("{model: a, base_url: 'http://127.0.0.1:%s'}", {"base_url": "http://127.0.0.1:1"}, {}, "base_url"),
+        ("{model: a, base_url: 'http://127.0.0.1:%s'}", {"endpoint": "lab"}, {}, "base_url"),
+        ("{app: 'bot.py:answer%s'}", {"app": "bot.py:answer1"}, {}, "app"),
+    ],
+)
+def test_a_flag_cannot_erase_the_change(repository, agent, flags, more, field):
+    spec = f"agent: {agent}\ncases: cases.csv\n"
+    repository.commit({"agent.yaml": spec % 1, "cases.csv": questions(3), "bot.py": ""})
+    assert not sides(flags=AgentFlags(**flags), **more).differs
+    repository.write({"agent.yaml": spec % 2})
+    assert refusal(flags=AgentFlags(**flags), **more).startswith(f"agent.{field}: differs from main's")
+    assert sides(flags=AgentFlags(param=["top_p=1"])).differs

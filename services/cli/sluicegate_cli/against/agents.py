@@ -18,16 +18,24 @@ from sluicegate_cli.servers.folder import folder_of
 
 _Side = tuple[JsonObject, CodeApp | None]
 """An agent, and its app if that is code."""
+_NO_CHANGE_OF_REPLIES = {"api_key_env", "price"}
 
 
 def set_agents(versions: Versions, readable: list[str]) -> bool:
     """Returns whether they differ."""
     revision, (old_config, config) = versions.revision, versions.configs
+    edited = _edited_settings(versions.old.body.get("agent"), versions.draft.body.get("agent"))
     for draft in (versions.draft, versions.old):
         set_agent(draft, versions.against.model, versions.flags)
     old, new = versions.old.body["agent"], versions.draft.body.pop("agent")
     if not (isinstance(old, dict) and isinstance(new, dict)):
         raise InvalidInput("must be a model's name, or an object of names and values", field="agent")
+    if hidden := sorted(edited - _edited_settings(old, new) - _NO_CHANGE_OF_REPLIES):
+        raise InvalidInput(
+            f"differs from {revision.name}'s, but a flag gives both sides the same, so that change would "
+            "pass untested; leave the flag out",
+            field=f"agent.{hidden[0]}",
+        )
     versions.draft.body.update(baseline=old, candidate=new)
     versions.require_same_endpoint(old)
     _spell_out_changed_url_apps(versions, old, new)
@@ -44,6 +52,21 @@ def set_agents(versions: Versions, readable: list[str]) -> bool:
         _require_a_spec(versions, new)
         return old != new
     return _set_code(versions, (old, old_app), (new, app))
+
+
+def _edited_settings(old: object, new: object) -> set[str]:
+    """Such as `model` and `params.temperature`. A spec without an agent has none that a flag could hide."""
+    if not (isinstance(old, str | dict) and isinstance(new, str | dict)):
+        return set()
+    before, after = _settings_of(old), _settings_of(new)
+    return {name for name in before | after if before.get(name) != after.get(name)}
+
+
+def _settings_of(agent: str | JsonObject) -> JsonObject:
+    if isinstance(agent, str):
+        return {"model": agent}
+    params = given if isinstance(given := agent.get("params"), dict) else {}
+    return agent | {"params": None} | {f"params.{name}": value for name, value in params.items()}
 
 
 def _set_code(versions: Versions, baseline: _Side, candidate: _Side) -> bool:

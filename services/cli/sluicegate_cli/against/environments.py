@@ -17,8 +17,9 @@ from sluicegate_cli.requests.parts import parts_in
 from sluicegate_cli.requests.specs import Draft, beside
 
 TWO_RUNS = (
-    "play each version with `sluicegate run` in a checkout of its own, save each with "
-    "`sluicegate runs export`, and gate the two runs' files with --baseline and --candidate"
+    "play each version with `sluicegate run` in a checkout of its own, leaving out the spec's `policy`; save "
+    "each with `sluicegate runs export --tags`; and gate the two files with --baseline and --candidate, "
+    "under that policy"
 )
 _SHOWN = ("template", "tools", "send_columns", "user")
 _FOR_ANY_FORM = (None, "auto", "contains", "phrase")

@@ -64,7 +64,8 @@ def _compare(versions: Versions, cases: CaseFlags, reading: FileFlags) -> None:
     is_other_agent = set_agents(versions, readable)
     if has_other_yardstick and not versions.against.prompts_as_data:
         before, after = yardstick.all_cases(revision, drafts, cases, reading)
-        case_prompts.require_same_prompts(revision, versions.draft.body["baseline"], before, after)
+        baseline, settings = versions.draft.body["baseline"], [part.old for part in parts]
+        case_prompts.require_same_prompts(revision, baseline, settings, before, after)
     for part in parts:
         require_readable_baseline(revision, part, is_other_agent=is_other_agent)
     flagged = json_pairs(cases.option, "--option").keys() & {"template", "user"}
