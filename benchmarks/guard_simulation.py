@@ -51,6 +51,7 @@ class Rubric:
     changes: Sequence[float]
     """The candidate's true gain in each criterion."""
     shows_criteria: bool = True
+    cases: int = 1000
 
     def __call__(self, random: Random) -> Outcome:
         kinds = [kinds_of_pair(change, max(0.15, abs(change))) for change in self.changes]
@@ -61,7 +62,7 @@ class Rubric:
             new = [each.candidate[0]["task"] for each in drawn]
             return Pair(str(number), [self._scores(old)], [self._scores(new)])
 
-        return play(Comparison(Policy(signals=[Signal(score="judge")]), [()] * 1000), pair_at)
+        return play(Comparison(Policy(signals=[Signal(score="judge")]), [()] * self.cases), pair_at)
 
     def _scores(self, grades: Sequence[float]) -> dict[str, float]:
         criteria = {f"judge.{place}": grade for place, grade in enumerate(grades)}
@@ -86,6 +87,8 @@ ROWS: dict[str, Gate] = {
     "8 tagged cases lose everything, waived": replace(EIGHT, policy=WAIVED),
     "Equal, 5 criteria": Rubric([0.0] * 5),
     "Equal, 5 criteria, mean alone": Rubric([0.0] * 5, shows_criteria=False),
+    "Equal, 5 criteria, 100 cases": Rubric([0.0] * 5, cases=100),
+    "Equal, 5 criteria, 100 cases, mean alone": Rubric([0.0] * 5, shows_criteria=False, cases=100),
     "One of 2 criteria loses 0.15, the other gains 0.25": Rubric([-0.15, 0.25]),
     "One of 2 criteria loses 0.15, mean alone": Rubric([-0.15, 0.25], shows_criteria=False),
     "One of 2 criteria is equal, the other gains 0.25": Rubric([0.0, 0.25]),

@@ -33,6 +33,14 @@ def verdict(old, new, *signals, **policy):
     return compare(old, new, {"signals": [*signals] or [JUDGE], **policy}).verdict
 
 
+def cases_used(old, new):
+    return compare(old, new, {"signals": [JUDGE]}).cases_used
+
+
+def means_of(results):
+    return [result | {"scores": {"judge": result["scores"]["judge"]}} for result in results]
+
+
 def test_brevity_does_not_buy_wrong_answers():
     decision = compare(side(wordy), side(curt), {"signals": [JUDGE]})
     assert decision.verdict == "inconclusive"
@@ -42,10 +50,8 @@ def test_brevity_does_not_buy_wrong_answers():
 
 def test_an_equal_or_a_better_candidate_is_approved_as_soon_as_without_criteria():
     for new in (side(wordy), side(lambda case: (1, case % 2))):
-        decision = compare(side(wordy), new, {"signals": [JUDGE]})
-        means = ([r | {"scores": {"judge": r["scores"]["judge"]}} for r in s] for s in (side(wordy), new))
-        assert decision.verdict == "approve"
-        assert decision.cases_used == compare(*means, {"signals": [JUDGE]}).cases_used
+        assert verdict(side(wordy), new) == "approve"
+        assert cases_used(side(wordy), new) == cases_used(means_of(side(wordy)), means_of(new))
 
 
 def test_a_large_gain_does_not_end_the_gate_before_the_loss_shows():
@@ -96,3 +102,14 @@ def test_the_policy_can_say_what_a_criterion_may_lose(signals, expected):
 def test_a_score_that_is_no_mean_of_its_criteria_has_weighed_them_already():
     old, new = (side(grades_of, whole=lambda grades: 0.8) for grades_of in (wordy, curt))
     assert verdict(old, new) == "approve"
+
+
+def test_nor_does_it_read_on_because_that_score_sometimes_equals_the_mean():
+    weighed = side(lambda case: (1, case % 10 == 0), whole=max)
+    assert cases_used(weighed, weighed) == cases_used(means_of(weighed), means_of(weighed))
+
+
+def test_more_cases_are_advised_only_where_the_loss_may_be_chance():
+    slight = side(lambda case: (0, 1) if case < 8 else (1, case < 30), cases=60)
+    assert "add cases" in compare(side(wordy, cases=60), slight, {"signals": [JUDGE]}).advice
+    assert "add cases" not in compare(side(wordy), side(curt), {"signals": [JUDGE]}).advice

@@ -23,65 +23,92 @@ _AS_EXPORTED = 1e-3
 """Scores that went through a file may have been rounded."""
 
 
-class CriteriaHold(Guard):
-    """A deciding score `NAME` has criteria if it is the mean of its scores `NAME.*`.
+class _Mean:
+    """One deciding signal. Its score `NAME` has criteria as long as it is the mean of the scores `NAME.*`."""
 
-    One that has a signal of its own, even an advisory one, is left to that.
-    """
+    def __init__(self, signal: Signal, policy: Policy, plan: ReadingPlan) -> None:
+        self.signal = signal
+        self.drops: dict[str, Drop] = {}
+        """By the criterion's score."""
+        self._left_to_signals = {each.score for each in signals_of(policy) if each.tag is None}
+        self._alpha, self._plan = policy.alpha, plan
+        self._is_a_mean, self._pairs = True, 0
 
-    name = "criteria"
-    headline = "one criterion got worse, and the mean of the criteria hides it"
-
-    def __init__(self, policy: Policy, tags: Sequence[Collection[str]], plan: ReadingPlan) -> None:
-        signals = signals_of(policy)
-        self._named = {signal.score for signal in signals if signal.tag is None}
-        self._deciding = [signal.label for signal in signals if not signal.advisory]
-        self._means = [s for s in signals if not (s.advisory or s.scale == "ratio" or s.counts)]
-        self._alpha, self._tags, self._plan = policy.alpha, tags, plan
-        self._drops: dict[tuple[int, str], Drop] = {}
-        """By the place of the mean's signal, and the criterion's score."""
-        self._pairs = 0
-
-    def add(self, position: int, pair: Pair) -> None:
-        losses = {
-            (place, criterion): loss
-            for place, signal in enumerate(self._means)
-            if not pair.is_skipped and signal.covers(self._tags[position])
-            for criterion, loss in _losses_by_criterion(signal, pair).items()
-            if criterion not in self._named
-        }
-        for key in losses:
-            if key not in self._drops and len(self._drops) < _MOST_CRITERIA:
-                self._drops[key] = self._new_drop(self._means[key[0]])
-        for key, drop in self._drops.items():
-            if key in losses:
-                drop.add(losses[key])
+    def add(self, pair: Pair | None) -> None:
+        """`None` for a pair that the signal doesn't count."""
+        losses = self._losses(pair) if pair and self._is_a_mean else {}
+        for criterion in losses:
+            if criterion not in self.drops and len(self.drops) < _MOST_CRITERIA:
+                self.drops[criterion] = self._new_drop()
+        for criterion, drop in self.drops.items():
+            if criterion in losses:
+                drop.add(losses[criterion])
             else:
                 drop.skip()
         self._pairs += 1
 
-    def _new_drop(self, signal: Signal) -> Drop:
-        limit = min(signal.tolerance + signal.margin + _LEAST_DROP, _LARGEST_LIMIT)
+    def _losses(self, pair: Pair) -> dict[str, float]:
+        score = self.signal.score
+        criteria = [name for name in dict.fromkeys(chain(*pair.baseline)) if name.startswith(f"{score}.")]
+        if len(criteria) < 2 or not pair.is_answered:  # Without an answer, the signal has the worst score.
+            return {}
+        old, new = (_means_of(side, [score, *criteria]) for side in (pair.baseline, pair.candidate))
+        if not (old and new):
+            return {}
+        means = ((side[score], fmean(side[name] for name in criteria)) for side in (old, new))
+        if not all(isclose(whole, of_criteria, abs_tol=_AS_EXPORTED) for whole, of_criteria in means):
+            self._is_a_mean, self.drops = False, {}
+            return {}
+        sign = -1 if self.signal.better == "lower" else 1
+        return {
+            name: sign * (old[name] - new[name]) for name in criteria if name not in self._left_to_signals
+        }
+
+    def _new_drop(self) -> Drop:
+        limit = min(self.signal.tolerance + self.signal.margin + _LEAST_DROP, _LARGEST_LIMIT)
         drop = Drop(limit, self._alpha, self._plan)
         for _ in range(self._pairs):
             drop.skip()
         return drop
 
+
+def _means_of(repeats: Repeats, scores: Sequence[str]) -> dict[str, float]:
+    """Empty unless all of them are there, and lie from 0 to 1."""
+    means = {name: mean for name in scores if (mean := read_score(repeats, name).mean) is not None}
+    return means if len(means) == len(scores) and all(0 <= each <= 1 for each in means.values()) else {}
+
+
+class CriteriaHold(Guard):
+    """A criterion that has a signal of its own, even an advisory one, is left to that."""
+
+    name = "criteria"
+    headline = "the mean of a rubric's criteria may hide a loss in one of them"
+
+    def __init__(self, policy: Policy, tags: Sequence[Collection[str]], plan: ReadingPlan) -> None:
+        self._deciding = [signal for signal in signals_of(policy) if not signal.advisory]
+        self._means = [_Mean(s, policy, plan) for s in self._deciding if not (s.scale == "ratio" or s.counts)]
+        self._tags, self._replays = tags, plan.replays
+
+    def add(self, position: int, pair: Pair) -> None:
+        for mean in self._means:
+            mean.add(pair if not pair.is_skipped and mean.signal.covers(self._tags[position]) else None)
+
     def standing(self) -> Standing | None:
-        standings = {drop.standing() for drop in self._drops.values()}
+        standings = {drop.standing() for mean in self._means for drop in mean.drops.values()}
         return next((s for s in (Standing.FAILED, Standing.UNMET, Standing.UNSURE) if s in standings), None)
 
     def _fallen(self) -> list[tuple[Signal, str, Drop]]:
         """The worst first."""
         fallen = [
-            (self._means[place], criterion, drop)
-            for (place, criterion), drop in self._drops.items()
+            (mean.signal, criterion, drop)
+            for mean in self._means
+            for criterion, drop in mean.drops.items()
             if drop.standing() in (Standing.FAILED, Standing.UNMET)
         ]
         return sorted(fallen, key=lambda each: -each[2].mean)
 
     def detail(self) -> str:
-        unit = "pair" if self._plan.replays else "case"
+        unit = "pair" if self._replays else "case"
         return listed(
             [
                 f"the {shortened(name, 60)} score got worse by {drop.mean:.2f} in {count(drop.pairs, unit)}"
@@ -90,30 +117,14 @@ class CriteriaHold(Guard):
         )
 
     def remedy(self) -> str:
-        signal, criterion, _ = self._fallen()[0]
+        signal, criterion, drop = self._fallen()[0]
+        steps = ["mend the candidate"]
+        if drop.standing() is Standing.UNMET:
+            more = (
+                "allow more rounds with `max_rounds`" if self._replays else "add cases or use `rule: rounds`"
+            )
+            steps = [f"if the loss looks like chance, {more}; if not, mend the candidate"]
         better = ", better: lower" if signal.better == "lower" else ""
-        return (
-            f"mend the candidate; if that loss is acceptable, add the signal `score: {criterion}{better}, "
-            f"advisory: true`. Only the signals that are named decide, so name {listed(self._deciding)} too"
-        )
-
-
-def _losses_by_criterion(signal: Signal, pair: Pair) -> dict[str, float]:
-    """Empty unless the signal's score is the mean of its criteria on both sides."""
-    prefix = f"{signal.score}."
-    criteria = [name for name in dict.fromkeys(chain(*pair.baseline)) if name.startswith(prefix)]
-    if len(criteria) < 2:
-        return {}
-    old, new = (_grades(side, signal.score, criteria) for side in (pair.baseline, pair.candidate))
-    if not (old and new):
-        return {}
-    sign = -1 if signal.better == "lower" else 1
-    return {name: sign * (old[name] - new[name]) for name in criteria}
-
-
-def _grades(repeats: Repeats, score: str, criteria: Sequence[str]) -> dict[str, float]:
-    whole = read_score(repeats, score).mean
-    grades = {name: mean for name in criteria if (mean := read_score(repeats, name).mean) is not None}
-    if whole is None or len(grades) < len(criteria) or not all(0 <= each <= 1 for each in grades.values()):
-        return {}
-    return grades if isclose(fmean(grades.values()), whole, abs_tol=_AS_EXPORTED) else {}
+        steps.append(f"To accept it, add the signal `score: {criterion}{better}, advisory: true`")
+        deciding = listed([each.label for each in self._deciding])
+        return ". ".join([*steps, f"Only the signals that are named decide, so name {deciding} too"])
