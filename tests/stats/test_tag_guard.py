@@ -98,10 +98,14 @@ def test_any_signal_on_task_can_be_guarded(signal):
     assert (decision.verdict, status(decision)) == ("approve", "passed")
 
 
-def test_it_applies_only_where_task_decides():
-    rows = [{"case_id": n, "scores": {"task": 1, "tone": 1}, "tags": ["a"]} for n in range(99)]
-    signals = [{"score": "tone"}, {"score": "task", "advisory": True}]
-    assert status(compare(rows, rows, {"signals": signals})) is None
+def test_it_applies_only_to_a_score_that_decides():
+    old, new = (
+        [{"case_id": n, "scores": {"task": task, "tone": 1}, "tags": ["a"]} for n in range(99)]
+        for task in (1, 0)
+    )
+    advisory = {"score": "task", "advisory": True}
+    assert status(compare(old, new, {"signals": [{"score": "tone"}, advisory]})) == "passed"
+    assert status(compare(old, new, {"signals": [{"score": "tone", "scale": "ratio"}, advisory]})) is None
 
 
 def test_spellings_of_a_tag_are_one_tag():
@@ -152,3 +156,16 @@ def test_tags_and_parts_share_the_alpha_for_blocks():
 )
 def test_simulated_rates(row, least, most):
     assert least <= measure(ROWS[row], 40, row).approve <= most
+
+
+@pytest.mark.parametrize(("joins", "expected"), [(0, "block"), (1, "approve")])
+def test_without_task_it_guards_the_first_score_that_decides(joins, expected):
+    def side(on_joins, one_wrong_in):
+        scores = (on_joins if n % 10 == 0 else n % one_wrong_in != 1 for n in range(400))
+        return [
+            {"case_id": n, "scores": {"sql": score, "cost": 1}, "tags": ["joins"] if n % 10 == 0 else []}
+            for n, score in enumerate(scores)
+        ]
+
+    signals = [{"score": "cost", "better": "lower", "scale": "ratio", "margin": 0.5}, {"score": "sql"}]
+    assert compare(side(1, 3), side(joins, 50), {"signals": signals}).verdict == expected

@@ -54,7 +54,7 @@ class Comparison:
         self.plan = reading_plan(policy, len(tags))
         # Any one test can block, so they share alpha; approval needs them all, so it need not.
         block_alpha = policy.alpha * block_share
-        self._tag_guard = TagGuard(policy, tags, self.plan, block_alpha * SHARE_OF_BLOCK_ALPHA)
+        self._tag_guard = TagGuard(policy, tags, self.plan, block_alpha * SHARE_OF_BLOCK_ALPHA, pairwise)
         if self._tag_guard.applies:
             block_alpha *= 1 - SHARE_OF_BLOCK_ALPHA
         block_alpha /= max(sum(not (signal.advisory or signal.counts) for signal, _ in planned), 1)

@@ -16,7 +16,7 @@ from sluicegate.stats.measures import Gain, Measure, measure_of
 from sluicegate.stats.pairs import Pair
 from sluicegate.stats.policy import Policy, Signal
 from sluicegate.stats.reading import ReadingPlan
-from sluicegate.stats.signals import main_score, signals_of
+from sluicegate.stats.signals import TRAJECTORY, main_score, signals_of
 
 SHARE_OF_BLOCK_ALPHA = 0.2
 _FEWEST_CASES = 5
@@ -120,16 +120,21 @@ class _RareClasses(_Tag):
 
 
 class TagGuard(Guard):
-    """Tests `task` on each tag. `block_alpha` is for all of the tags together."""
+    """Tests `task`, or the score in its place, on each tag. `block_alpha` is for all of the tags together."""
 
     name = "tags"
     headline = "the candidate may be much worse on some kinds of case"
 
     def __init__(
-        self, policy: Policy, tags: Sequence[Collection[str]], plan: ReadingPlan, block_alpha: float
+        self,
+        policy: Policy,
+        tags: Sequence[Collection[str]],
+        plan: ReadingPlan,
+        block_alpha: float,
+        pairwise: str | None,
     ) -> None:
-        self._replays, self._score = plan.replays, main_score(policy)
-        signals = [] if self.name in policy.waive else _task_signals(policy)
+        self._replays, self._score = plan.replays, _guarded_score(policy, pairwise)
+        signals = [] if self.name in policy.waive else _signals_on(self._score, policy)
         groups = _groups(tags, signals)
         self._tags: list[_Tag] = []
         self._of_case: dict[int, list[_Tag]] = defaultdict(list)
@@ -228,11 +233,18 @@ class TagGuard(Guard):
         return ". ".join(steps)
 
 
-def _task_signals(policy: Policy) -> list[Signal]:
+def _guarded_score(policy: Policy, pairwise: str | None) -> str:
+    """Where `task` doesn't decide, as in a gate on SQL, the first score that does on all cases."""
+    main = main_score(policy)
+    if _signals_on(main, policy):
+        return main
+    on_all = (s for s in signals_of(policy) if not s.advisory and s.tag is None and s.scale != "ratio")
+    return next((signal.score for signal in on_all if signal.score not in (pairwise, TRAJECTORY)), main)
+
+
+def _signals_on(score: str, policy: Policy) -> list[Signal]:
     """Those that decide. One that tests all cases comes first."""
-    signals = [
-        signal for signal in signals_of(policy) if signal.score == main_score(policy) and not signal.advisory
-    ]
+    signals = [signal for signal in signals_of(policy) if signal.score == score and not signal.advisory]
     return sorted(signals, key=lambda signal: (signal.tag is not None, signal.counts))
 
 
