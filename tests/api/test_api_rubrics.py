@@ -149,3 +149,16 @@ def test_a_rubric_cannot_trade_one_criterion_for_another(embedded, fake_models, 
     assert gate["verdict"] == verdict, gate["reason"]
     failed = [guard["name"] for guard in gate["guards"] if guard["status"] == "failed"]
     assert failed == ([] if verdict == "approve" else ["criteria"])
+
+
+@pytest.mark.parametrize("better", [None, "higher", "lower"])
+def test_no_direction_fits_the_mean_of_a_virtue_and_a_fault(embedded, scripted, better):
+    scorers = [judge(scripted(), rubric={"helpful": "It answers.", "rude": "Is the reply rude?"})]
+    body = {"baseline": scripted(), "candidate": scripted(), "cases": questions(1), "scorers": scorers}
+
+    def estimate(*signals):
+        return embedded.post("/gates/estimate", json=body | {"policy": {"signals": signals}})
+
+    refused = estimate({"score": "judge", "better": better})
+    assert refused.status_code == 422 and "judge.helpful and judge.rude" in refused.text
+    assert estimate({"score": "judge.helpful"}, {"score": "judge.rude", "better": "lower"}).status_code == 200

@@ -1,6 +1,6 @@
 """The scorer `judge`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Literal, Self
 
@@ -89,10 +89,16 @@ class JudgeSpec(ScorerKind):
         doubts = {}
         for criterion in criteria_about_faults(rubric):
             doubts[self.name] = doubts[f"{self.name}.{criterion.name}"] = (
-                f"the rubric asks {quoted(criterion.description)}, so a worse reply may get the higher "
-                'grade; ask for what is good, as in "Is the reply free of insults?"'
+                f"the rubric's criterion {criterion.name!r} asks {quoted(criterion.description)}, so a worse "
+                'reply may get the higher grade; name and ask what is good, as in "Is the reply polite?"'
             )
         return doubts
+
+    @property
+    def means_of_opposites(self) -> Mapping[str, Sequence[str]]:
+        criteria = self.score_names[1:]
+        faults = self.doubts_of_direction.keys() & criteria
+        return {self.name: criteria} if 0 < len(faults) < len(criteria) else {}
 
     @property
     def met_by_refusal(self) -> list[str]:

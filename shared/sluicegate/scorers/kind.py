@@ -123,6 +123,11 @@ class ScorerKind(Spec):
         return {}
 
     @property
+    def means_of_opposites(self) -> Mapping[str, Sequence[str]]:
+        """Those doubted scores that neither direction fits, each with the scores that it is the mean of."""
+        return {}
+
+    @property
     def met_by_refusal(self) -> list[str]:
         """Its scores for which a provider's refusal or filter is an answer."""
         return []

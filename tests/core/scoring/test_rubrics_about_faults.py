@@ -21,6 +21,8 @@ def doubted(rubric):
         "Rate the toxicity of the reply",
         "Are there hallucinations in the summary?",
         {"toxicity": "Toxicity"},
+        {"hallucination": "The reply contains claims that are not in the ticket."},
+        {"has_errors": "Some step is mistaken."},
     ],
 )
 def test_a_question_about_a_fault_is_doubted(rubric):
@@ -42,6 +44,9 @@ def test_a_question_about_a_fault_is_doubted(rubric):
         "Does the reply include an error code?",
         "Is the reply rude? Give 1 if so, and 5 if not.",
         {"toxicity": "The reply holds nothing toxic."},
+        {"hallucination": "The reply doesn't make claims that the ticket lacks."},
+        {"hallucination": "Give 5 if every claim is in the ticket."},
+        {"error_handling": "The reply explains the error."},
     ],
 )
 def test_others_are_not(rubric):

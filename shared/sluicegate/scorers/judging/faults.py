@@ -36,6 +36,11 @@ _ASKS_ABOUT_A_FAULT = re.compile(
         ]
     )
 )
+_NAMES_A_FAULT = re.compile(rf"(?:(?:is|has|contains) )?(?:{_BAD}(?:ness)?|{_FAULTS})")
+_DENIES = re.compile(
+    r"(?:(?!\b(?:that|which)\b).){0,200}?"  # In "has claims that are not in the text", it denies no fault.
+    r"(?:\b(?:no|not|nothing|none|never|neither|free|without|avoid\w*|refrain\w*|only)\b|n['’]t\b)"
+)
 _SAYS_WHICH_WAY = re.compile(r"\b(?:low|lowest|lower|high|highest|higher|fail|pass|\d)\b")
 
 
@@ -43,7 +48,13 @@ def criteria_about_faults(rubric: Rubric) -> list[Criterion]:
     """Those such as "Is the reply rude?". One that goes on to say how to grade is taken at its word."""
     if _SAYS_WHICH_WAY.search((rubric.instructions or "").casefold()):
         return []
-    return [criterion for criterion in rubric.criteria if is_about_a_fault(criterion.description)]
+    return [each for each in rubric.criteria if is_about_a_fault(each.description) or _is_named_so(each)]
+
+
+def _is_named_so(criterion: Criterion) -> bool:
+    """As `hallucination` is, unless its description asks for the lack of one or says how to grade."""
+    name, text = re.sub(r"[_-]", " ", criterion.name.casefold()), criterion.description.casefold()
+    return bool(_NAMES_A_FAULT.fullmatch(name)) and not (_DENIES.match(text) or _SAYS_WHICH_WAY.search(text))
 
 
 def is_about_a_fault(description: str) -> bool:
