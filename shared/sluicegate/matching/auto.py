@@ -22,6 +22,9 @@ _USES_OF_A_CLASS = 3
 _LONGEST_PHRASE = 8
 _SHORTEST_SENTENCE = 5
 _WORD = re.compile(r"[\u0e00-\u0eff]{1,5}|[\u3040-\u30ff\u4e00-\u9fff]{1,2}|[^\s\u0e00-\u0eff\u3040-\u9fff]+")
+_ASKS_FOR_ALL = re.compile(
+    r"\b(?:list|name|extract|find|give|identify|return) (?:\w+ )?(?:all|every)\b", re.I
+)
 
 Chosen = Literal["choice", "json", "number", "class", "phrase"]
 
@@ -42,6 +45,12 @@ def choose_match(cases: Sequence[Case], field: str | None = None) -> Chosen | No
     if _are_nearly_all_numbers(targets):  # `phrase` would pass a reply that mentions the number on its way.
         return "number"
     return "phrase" if 2 * sum(map(_is_short, targets)) > len(targets) else None
+
+
+def asks_for_whole_lists(cases: Sequence[Case], field: str | None = None) -> bool:
+    """Whether most targets are lists whose every item is wanted, and so no alternatives."""
+    with_several = (case for case in cases if len(alternatives(expected(case.target, field))) > 1)
+    return 2 * sum(bool(_ASKS_FOR_ALL.search(as_text(case.input))) for case in with_several) > len(cases)
 
 
 def class_of_each(cases: Sequence[Case], field: str | None = None) -> dict[str, str] | None:

@@ -30,6 +30,7 @@ from sluicegate.matching.chosen import chosen_option
 from sluicegate.matching.classes import bare_class, class_key, settled_class
 from sluicegate.matching.expected import alternatives, as_json, at_field, expected
 from sluicegate.matching.maths import CPU_SECONDS, TooSlow, same_maths
+from sluicegate.matching.notation import drops_leading_zeros, is_in_other_currency
 from sluicegate.matching.numbers import debit_in, last_number, with_debits_signed
 from sluicegate.matching.phrases import states_phrase
 
@@ -93,7 +94,7 @@ def match_answer(
             right = _is_right(as_text(answer), wanted, match, extraction, metadata)
         if right:
             return Score(1.0)
-        instead = _what_was_read(answer, match, metadata)
+        instead = _what_was_read(answer, wanted, match, metadata)
     except NoAnswer as lack:
         instead = str(lack)
     except TooSlow:
@@ -148,6 +149,9 @@ def _is_right(
         same_json(read(answer), target) for read in (whole_json, spelled_list)
     ):
         return True
+    if match in ("phrase", "number") and len(alternatives(target)) > 1 and (items := _items_of(answer)):
+        # It was asked for a list, so these are no alternatives.
+        return {undecorated(as_text(item)) for item in items} == {undecorated(as_text(t)) for t in target}
     if match == "class":
         names = [as_text(each) for each in alternatives(target)]
         settled = settled_class(answer, extraction.classes or names)
@@ -155,6 +159,12 @@ def _is_right(
     if match == "phrase":
         return _phrase(answer, alternatives(target))
     return any(_agrees(answer, each, match, metadata) for each in alternatives(target))
+
+
+def _items_of(answer: str) -> list[Any] | None:
+    """Of a reply that is a list and nothing else."""
+    value = whole_json(answer)
+    return value if isinstance(value, list) else spelled_list(answer)
 
 
 def missed(target: Any, instead: str) -> Score:
@@ -167,10 +177,11 @@ def quoted(value: Any) -> str:
     return text if len(text) <= 2 * _QUOTED_END else f"{text[:_QUOTED_END]}…{text[-_QUOTED_END:]}"
 
 
-def _what_was_read(answer: Any, match: Match, metadata: Mapping[str, Any]) -> str:
+def _what_was_read(answer: Any, target: Any, match: Match, metadata: Mapping[str, Any]) -> str:
     if match == "number":
         number = last_number(as_text(answer))
-        if number is not None and abs(number) < _LARGEST_SHOWN:
+        is_miswritten = number in (last_number(as_text(each)) for each in alternatives(target))
+        if not is_miswritten and number is not None and abs(number) < _LARGEST_SHOWN:
             return f"the answer's number was {float(number):.15g}"
     if match == "choice":
         texts = choices_in(metadata).texts
@@ -252,6 +263,8 @@ def _number(answer: str, target: Any) -> bool:
     wanted = debit_in(written) or last_number(written)
     if wanted is None:  # The odd "N/A" among numbers.
         return _phrase(answer, [target])
+    if drops_leading_zeros(answer, written) or is_in_other_currency(answer, written):
+        return False
     # In a sentence, brackets may also set a number aside, so they are a sign only where one is expected.
     if wanted < 0 and last_number(with_debits_signed(answer)) == wanted:
         return True

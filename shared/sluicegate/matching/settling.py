@@ -6,12 +6,16 @@ from typing import Literal
 from sluicegate.core.case import Case
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.values import JsonObject
-from sluicegate.matching.auto import choose_match, classes_among
+from sluicegate.matching.auto import asks_for_whole_lists, choose_match, classes_among
 from sluicegate.matching.matches import MOST_CLASSES, Extraction, Match, is_blank
 
 _SENTENCES = (
     "the targets are mostly whole sentences, which no model would repeat word for word; have a judge grade "
     "the replies, as a scorer of `type: judge`, or say how to compare them with `match`"
+)
+_WHOLE_LISTS = (
+    "the questions ask for several things, but a target that is a list holds alternatives, so one item would "
+    "be enough; ask for a JSON array and set `match: json`, or set `match: phrase` if one is enough"
 )
 
 
@@ -27,6 +31,8 @@ def settled_match(
         chosen = choose_match(with_targets, extraction.field)
         if chosen is None and not may_be_none:
             raise InvalidInput(_SENTENCES, field="cases")
+        if chosen in ("phrase", "number") and asks_for_whole_lists(with_targets, extraction.field):
+            raise InvalidInput(_WHOLE_LISTS, field="cases")
         match = chosen or "none"
     elif match == "auto" and may_be_none:
         match = "none"
