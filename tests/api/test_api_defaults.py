@@ -180,3 +180,18 @@ def test_a_pairwise_judge_is_not_asked_for_the_worse_reply(embedded, fake_models
     body = judged_gate(fake_models, solver())
     body["scorers"] = [{"type": "pairwise", "agent": fake_models.agent("-"), "rubric": rubric}]
     assert embedded.post("/gates/estimate", json=body).status_code == status
+
+
+def test_a_gate_does_not_ignore_what_its_cases_forbid(embedded, fake_models):
+    body = {
+        "baseline": fake_models.agent(solver()),
+        "candidate": fake_models.agent(solver()),
+        "cases": questions(2, metadata={"forbidden_actions": ["cancel"]}),
+        "environment": {"name": "chat", "options": {"tools": [{"name": "cancel", "returns": "ok"}]}},
+    }
+    refused = embedded.post("/gates/estimate", json=body)
+    assert refused.status_code == 422 and "nothing checks the forbidden_actions of 2 cases" in refused.text
+    checked = embedded.post("/gates/estimate", json=body | {"scorers": ["path"]}).json()
+    assert "path" in [signal["score"] for signal in checked["signals"]]
+    for without in ({"policy": {"signals": [{"score": "task"}]}}, {"environment": "answer"}):
+        assert embedded.post("/gates/estimate", json=body | without).status_code == 200

@@ -1,10 +1,11 @@
 """The scorer `path`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
+from sluicegate.core.case import Case
 from sluicegate.core.episode.trajectory import Score, Trajectory
 from sluicegate.core.errors import InvalidInput
 from sluicegate.core.scoring.paths import (
@@ -15,6 +16,7 @@ from sluicegate.core.scoring.paths import (
     split_names,
     unknown_action,
 )
+from sluicegate.core.text.wording import count
 from sluicegate.core.values import Name
 from sluicegate.scorers.kind import Planning, ScorerKind, Tools
 
@@ -69,3 +71,16 @@ class PathSpec(ScorerKind):
             steps, case, required=self.required, forbidden=self.forbidden, ordered=self.ordered
         )
         return {self.name: score}
+
+
+def refuse_unchecked_rules(cases: Sequence[Case], scorers: Sequence[ScorerKind]) -> None:
+    """A gate would approve a candidate that takes every action which its cases forbid."""
+    if any(isinstance(scorer, PathSpec) for scorer in scorers):
+        return
+    for key in (FORBIDDEN_ACTIONS, REQUIRED_ACTIONS):
+        if number := sum(bool(case.metadata.get(key)) for case in cases):
+            raise InvalidInput(
+                f"nothing checks the {key} of {count(number, 'case')}; add a scorer of `type: path`, or name "
+                "the signals that decide without it, as in `score: task`",
+                field="scorers",
+            )

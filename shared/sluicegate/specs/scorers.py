@@ -32,7 +32,7 @@ SCORERS: Mapping[str, type[ScorerKind]] = {
     "sql": SqlSpec,
     "python": PythonScorerSpec,
 }
-_NAMED_ALONE = ("tests", "sql")  # Any other plain string is an installed scorer's name.
+_NAMED_ALONE = ("tests", "sql", "path")  # Any other plain string is an installed scorer's name.
 
 
 def any_scorer_of(table: Mapping[str, type[ScorerKind]]) -> Any:

@@ -42,6 +42,7 @@ _NAMED_OTHERWISE = {
     "logged: true": "--logged",
     "params.max_tokens": "--param max_tokens=N",
     "type: judge": "--judge MODEL",
+    "type: path": "--scorer path",
 }
 
 

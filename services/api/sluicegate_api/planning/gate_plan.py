@@ -18,6 +18,7 @@ from sluicegate.gates.sides.sampling import out_of_reach, plan_rounds, seed_warn
 from sluicegate.matching.auto import class_of_each
 from sluicegate.registry import Registry
 from sluicegate.runs.rescoring.plan import Rescoring
+from sluicegate.scorers.path import refuse_unchecked_rules
 from sluicegate.specs.records import GateRecord, Record, RunRecord
 from sluicegate.specs.requests import Workload
 from sluicegate.stats import case_order
@@ -103,6 +104,8 @@ def plan_gate(
         sources = [*map(without_side_options, sources)]
     policy = resolved_policy(registry, valid.spec.policy, sides, sources, workload, pair_plans)
     cases = case_set.cases if case_set else ()
+    if plan and valid.spec.policy.signals is None and plan.shows_calls:
+        refuse_unchecked_rules(cases, workload.scorers)
     copies = copies_of(case_set.originals if case_set else {})
     tags = _tags_in_order(policy, sides, cases, copies)
     _add_classes(tags, cases, environment.options.get("field") if environment else None)

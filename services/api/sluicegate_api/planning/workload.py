@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sluicegate.core.case import Case
 from sluicegate.core.errors import InvalidInput
+from sluicegate.core.scoring.metrics import CALL_METRICS
 from sluicegate.core.text.wording import count
 from sluicegate.core.values import JsonObject, clean_json
 from sluicegate.files.options import ImportOptions
@@ -28,6 +29,11 @@ class Plan:
     @property
     def episode_count(self) -> int:
         return len(self.case_set.cases) * self.valid.workload.repeats
+
+    @property
+    def shows_calls(self) -> bool:
+        """Whether its episodes will hold the agent's actions."""
+        return not self.score_sources.keys().isdisjoint(CALL_METRICS)
 
     def spec(self) -> JsonObject:
         """The workload as it is stored, with everything pinned."""

@@ -127,7 +127,7 @@ class ScoringFlags:
     ] = None
     scorer: Annotated[
         list[str] | None,
-        flag("Scoring", "NAME", "Add the scorer `tests`, `sql` or an installed one. Repeatable."),
+        flag("Scoring", "NAME", "Add the scorer `tests`, `sql`, `path` or an installed one. Repeatable."),
     ] = None
     schema: Annotated[Path | None, flag("Scoring", "FILE", "A JSON Schema that replies must fit.")] = None
     require: Annotated[list[str] | None, flag("Scoring", "REGEX", "What a reply must say. Repeatable.")] = (
