@@ -162,3 +162,19 @@ def test_no_direction_fits_the_mean_of_a_virtue_and_a_fault(embedded, scripted, 
     refused = estimate({"score": "judge", "better": better})
     assert refused.status_code == 422 and "judge.helpful and judge.rude" in refused.text
     assert estimate({"score": "judge.helpful"}, {"score": "judge.rude", "better": "lower"}).status_code == 200
+
+
+def test_cases_read_for_a_judged_tag_show_their_loss(embedded, fake_models):
+    grader = fake_models.agent(grading(lambda document: 1 if "Sorry" in str(document) else 5))
+    cases = questions(150, target=None)
+    rare = [case | {"input": f"Refund {n}?", "tags": ["rare"]} for n, case in enumerate(cases[:12])]
+    gate = embedded.gate(
+        baseline=fake_models.agent("Here it is."),
+        candidate=fake_models.agent(lambda request: "Sorry." if "Refund" in str(request) else "Here it is."),
+        cases=rare + cases[12:],
+        scorers=[judge(grader, rubric="Is the reply helpful?")],
+        policy={"signals": [{"score": "judge", "margin": 0.5}]},
+    )
+    assert gate["verdict"] == "block" and "only to check tags" in gate["statistics"], gate["reason"]
+    read = embedded.read(f"/gates/{gate['id']}/cases", tag="rare")["items"]
+    assert len(read) >= 5 and {case["change"] for case in read} == {"worse"}

@@ -121,6 +121,11 @@ class Comparison:
     def unsettled_tags(self) -> int:
         return self._tag_guard.unsettled
 
+    @property
+    def score_of_tags(self) -> str:
+        """The one that is tested on each tag."""
+        return self._tag_guard.score
+
     def needs(self, number: int) -> bool:
         return not self.reads_for_tags or self._tag_guard.needs(number % self.plan.cases)
 

@@ -15,7 +15,6 @@ from sluicegate.stats import Pair
 from sluicegate.stats.advice import PairCost
 from sluicegate.stats.measures import Measure, largest_change, measure_of, with_worst_for_no_answer
 from sluicegate.stats.policy import Policy, Signal
-from sluicegate.stats.signals import main_score
 from sluicegate.store.tallies import Tally
 
 
@@ -30,9 +29,9 @@ class _CaseRead(NamedTuple):
 
 
 class Evidence:
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, score_of_tags: str) -> None:
         self._deciding = [measure_of(signal) for signal in policy.signals or () if not signal.advisory]
-        self._main_score = main_score(policy)
+        self._score_of_tags = score_of_tags
         self._replays = policy.rule == "rounds"
         self._earlier_rounds: dict[str, _CaseRead] = {}
         self._changes = Counter[Change](dict.fromkeys(get_args(Change), 0))
@@ -45,7 +44,7 @@ class Evidence:
     ) -> JsonObject:
         """Take in a pair and each side's episodes, if it has any. Returns the case's stored form.
 
-        A pair that was read `for_tags` alone is compared on `task` alone, and is in no mean.
+        A pair that was read `for_tags` alone is compared on their score alone, and is in no mean.
         """
         for spent, side in () if for_tags else zip(self._spent, episodes, strict=True):
             for episode in side:
@@ -54,7 +53,7 @@ class Evidence:
         measures = [measure for measure in self._deciding if measure.signal.covers(tags)]
         pair = with_worst_for_no_answer(pair, measures)
         if for_tags:
-            measures = [measure for measure in measures if measure.signal.score == self._main_score]
+            measures = [measure for measure in measures if measure.signal.score == self._score_of_tags]
         if earlier := self._earlier_rounds.get(pair.case_id):
             self._count(earlier, -1)
             old = earlier.pair

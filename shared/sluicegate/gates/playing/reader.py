@@ -51,7 +51,7 @@ class GateReader:
         self.comparison = Comparison(self.policy, tags, gate.record.block_share, guards, preference)
         self.plan = self.comparison.plan
         self._repeats = {side.run_id: side.repeats for side in sides if side.run_id and side.repeats}
-        self.evidence = Evidence(self.policy)
+        self.evidence = Evidence(self.policy, self.comparison.score_of_tags)
         self.reused = ReusedPlays(sides, gate.created_at)
         self.unsaved: dict[int, JsonObject] = {}
         """By the case's position."""

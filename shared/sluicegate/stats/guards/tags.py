@@ -133,8 +133,8 @@ class TagGuard(Guard):
         block_alpha: float,
         pairwise: str | None,
     ) -> None:
-        self._replays, self._score = plan.replays, _guarded_score(policy, pairwise)
-        signals = [] if self.name in policy.waive else _signals_on(self._score, policy)
+        self._replays, self.score = plan.replays, _guarded_score(policy, pairwise)
+        signals = [] if self.name in policy.waive else _signals_on(self.score, policy)
         groups = _groups(tags, signals)
         self._tags: list[_Tag] = []
         self._of_case: dict[int, list[_Tag]] = defaultdict(list)
@@ -210,7 +210,7 @@ class TagGuard(Guard):
 
     def detail(self) -> str:
         if not (tags := self._at_fault()):
-            return f"{self._score} has collapsed on none of {count(len(self._tags), 'tag')}"
+            return f"{self.score} has collapsed on none of {count(len(self._tags), 'tag')}"
         clauses = [tag.describe() for tag in tags[:_NAMED_TAGS]]
         if len(tags) > _NAMED_TAGS:
             clauses.append(f"the same goes for {count(len(tags) - _NAMED_TAGS, 'more tag')}")
