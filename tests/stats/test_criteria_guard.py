@@ -60,6 +60,19 @@ def test_a_large_gain_does_not_end_the_gate_before_the_loss_shows():
     assert {verdict(side(wordy, cases=200), new) for new in candidates} == {"inconclusive"}
 
 
+def test_the_noise_of_many_criteria_in_a_small_suite_holds_little_back():
+    draws = random.Random(0)
+
+    def noisy():
+        rows = [{f"judge.{n}": float(draws.random() < 0.75) for n in range(8)} for _ in range(60)]
+        return [{"case_id": n, "scores": {"judge": fmean(row.values()), **row}} for n, row in enumerate(rows)]
+
+    gates, signal = [(noisy(), noisy()) for _ in range(40)], JUDGE | {"margin": 0.1}
+    guarded = sum(verdict(old, new, signal) == "approve" for old, new in gates)
+    unguarded = sum(verdict(means_of(old), means_of(new), signal) == "approve" for old, new in gates)
+    assert guarded >= unguarded - 2 >= 25
+
+
 def test_under_rounds():
     old, new = side(wordy, 30, 10), side(curt, 30, 10)
     assert verdict(old, new, rule="rounds") == "inconclusive"
@@ -110,6 +123,6 @@ def test_nor_does_it_read_on_because_that_score_sometimes_equals_the_mean():
 
 
 def test_more_cases_are_advised_only_where_the_loss_may_be_chance():
-    slight = side(lambda case: (0, 1) if case < 8 else (1, case < 30), cases=60)
+    slight = side(lambda case: (0, 1) if case < 10 else (1, case < 30), cases=60)
     assert "add cases" in compare(side(wordy, cases=60), slight, {"signals": [JUDGE]}).advice
     assert "add cases" not in compare(side(wordy), side(curt), {"signals": [JUDGE]}).advice

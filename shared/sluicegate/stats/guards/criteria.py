@@ -18,6 +18,7 @@ from sluicegate.stats.signals import signals_of
 _LEAST_DROP = 0.1
 """Beyond the tolerance and the margin of the mean's own signal."""
 _LARGEST_LIMIT = 0.9
+_STANDARD_ERRORS = 3
 _MOST_CRITERIA, _NAMED_CRITERIA = 100, 3
 _AS_EXPORTED = 1e-3
 """Scores that went through a file may have been rounded."""
@@ -66,7 +67,7 @@ class _Mean:
 
     def _new_drop(self) -> Drop:
         limit = min(self.signal.tolerance + self.signal.margin + _LEAST_DROP, _LARGEST_LIMIT)
-        drop = Drop(limit, self._alpha, self._plan)
+        drop = Drop(limit, self._alpha, self._plan, _STANDARD_ERRORS)
         for _ in range(self._pairs):
             drop.skip()
         return drop

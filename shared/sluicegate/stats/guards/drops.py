@@ -1,5 +1,7 @@
 """A drop in a score that no signal tests, as a guard follows it."""
 
+from math import sqrt
+
 from sluicegate.stats.guards.protocol import Standing
 from sluicegate.stats.means import ROUNDING
 from sluicegate.stats.reading import ReadingPlan
@@ -11,15 +13,16 @@ class Drop:
     """The signals may pass within a few cases, too few to show a drop of `limit` in another score.
 
     So it stands unsure until a test has settled that drop, or the pairs have run out. It must be given each
-    of the plan's pairs, through `add` or `skip`.
+    of the plan's pairs, through `add` or `skip`. Where many drops are followed at once, one would show by
+    chance, so each must also reach some `standard_errors`.
     """
 
-    def __init__(self, limit: float, alpha: float, plan: ReadingPlan) -> None:
-        self._limit = limit
+    def __init__(self, limit: float, alpha: float, plan: ReadingPlan, standard_errors: float = 0) -> None:
+        self._limit, self._standard_errors = limit, standard_errors
         self._ruled_out = plan.test(-limit, alpha, limit)
         self._shown = plan.test(limit, alpha, limit)
         self._unread = plan.pairs
-        self._lost = 0.0
+        self._lost = self._squares = 0.0
         self.pairs = 0
 
     @property
@@ -31,6 +34,7 @@ class Drop:
         self._ruled_out.add(-loss)
         self._shown.add(loss)
         self._lost += loss
+        self._squares += loss * loss
         self._unread -= 1
         self.pairs += 1
 
@@ -42,7 +46,8 @@ class Drop:
     def standing(self) -> Standing | None:
         # Without the test's word, a mean near the limit would pass by chance half the time.
         limit = self._limit if self._ruled_out.rejected else self._limit / 2
-        if self._lost + ROUNDING >= max(_FEWEST_CASES_LOST, limit * self.pairs):
+        chance = self._standard_errors * sqrt(self._squares)
+        if self._lost + ROUNDING >= max(_FEWEST_CASES_LOST, limit * self.pairs, chance):
             return Standing.FAILED if self._shown.rejected else Standing.UNMET
         is_open = self.pairs and self._unread and not self._ruled_out.rejected
         return Standing.UNSURE if is_open else None
