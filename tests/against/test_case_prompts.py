@@ -126,6 +126,17 @@ def test_cases_may_come_and_go_with_their_own_prompts(repository):
     assert "10 cases share" in refusal() and "system_prompt" not in refusal()
 
 
+def test_an_item_that_is_asked_in_many_ways_may_be_swapped(repository):
+    def asking(items):
+        return "\n".join(
+            json.dumps(in_the_input(f"item{n}", f"Way {way}.")) for n in items for way in range(5)
+        )
+
+    repository.commit({"agent.yaml": SPEC, "cases.jsonl": asking(range(20))})
+    repository.write({"cases.jsonl": asking(range(1, 21))})
+    assert "5 changed or went" in sides().notices
+
+
 def test_the_advice_gates_the_new_text_against_the_column(repository, shell, model):
     def spec(**settings):
         agent = {"model": "m", "base_url": f"{model.url}/v1", **settings}

@@ -23,7 +23,9 @@ _LONGEST_PHRASE = 8
 _SHORTEST_SENTENCE = 5
 _WORD = re.compile(r"[\u0e00-\u0eff]{1,5}|[\u3040-\u30ff\u4e00-\u9fff]{1,2}|[^\s\u0e00-\u0eff\u3040-\u9fff]+")
 _ASKS_FOR_ALL = re.compile(
-    r"\b(?:list|name|extract|find|give|identify|return) (?:\w+ )?(?:all|every)\b", re.I
+    r"\b(?:list|name|extract|find|give|identify|return) (?:\w+ )?(?:all|every)\b"
+    r"(?! (?:of )?(?:your |the )?(?:answer|response|repl|reasoning|step|work))",
+    re.I,
 )
 
 Chosen = Literal["choice", "json", "number", "class", "phrase"]

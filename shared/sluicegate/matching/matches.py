@@ -42,6 +42,8 @@ FORMAT = "format"
 MOST_CLASSES = 1_000
 
 _QUOTED_END = 80
+_MOST_RESPELT_ITEMS = 30
+"""Each is compared with each, so a list that differs in more is wrong unread."""
 _LARGEST_SHOWN = 10**15
 _USUAL_LETTERS = "ABCDEFGHIJ"
 _A_CASE_MAY_NAME = ("exact", "contains")
@@ -150,8 +152,7 @@ def _is_right(
     ):
         return True
     if match in ("phrase", "number") and len(alternatives(target)) > 1 and (items := _items_of(answer)):
-        # It was asked for a list, so these are no alternatives.
-        return {undecorated(as_text(item)) for item in items} == {undecorated(as_text(t)) for t in target}
+        return any(_same_value(items, each) for each in target) or _same_items(items, target, match)
     if match == "class":
         names = [as_text(each) for each in alternatives(target)]
         settled = settled_class(answer, extraction.classes or names)
@@ -165,6 +166,21 @@ def _items_of(answer: str) -> list[Any] | None:
     """Of a reply that is a list and nothing else."""
     value = whole_json(answer)
     return value if isinstance(value, list) else spelled_list(answer)
+
+
+def _same_items(items: list[Any], targets: list[Any], match: Match) -> bool:
+    """In any order. A model that was asked for a list must give all of it, and no more."""
+    given, wanted = ({undecorated(as_text(item)): item for item in each} for each in (items, targets))
+    extra, missing = given.keys() - wanted.keys(), wanted.keys() - given.keys()
+    if max(len(extra), len(missing)) > _MOST_RESPELT_ITEMS:
+        return False
+
+    def agree(item: str, target: str) -> bool:
+        text = as_text(given[item])
+        return _number(text, wanted[target]) if match == "number" else _phrase(text, [wanted[target]])
+
+    partners = {(item, target) for item in extra for target in missing if agree(item, target)}
+    return extra == {item for item, _ in partners} and missing == {target for _, target in partners}
 
 
 def missed(target: Any, instead: str) -> Score:

@@ -31,7 +31,8 @@ def settled_match(
         chosen = choose_match(with_targets, extraction.field)
         if chosen is None and not may_be_none:
             raise InvalidInput(_SENTENCES, field="cases")
-        if chosen in ("phrase", "number") and asks_for_whole_lists(with_targets, extraction.field):
+        decides_alone = chosen in ("phrase", "number") and not is_optional
+        if decides_alone and asks_for_whole_lists(with_targets, extraction.field):
             raise InvalidInput(_WHOLE_LISTS, field="cases")
         match = chosen or "none"
     elif match == "auto" and may_be_none:

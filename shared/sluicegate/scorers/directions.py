@@ -39,7 +39,7 @@ def refuse_doubtful_directions(scorers: Sequence[ScorerKind], policy: Policy) ->
             named = listed([*mixed[signal.score], *others])
             raise InvalidInput(
                 f"{doubts[signal.score]}. Or, as neither direction fits the mean of such criteria, name the "
-                f"signals {named}, with `better: lower` for each fault",
+                f"signals {named}, with `better: lower` where a high grade means the fault is there",
                 field="scorers",
             )
         if signal.score in doubts and not (signal.better or signal.advisory):

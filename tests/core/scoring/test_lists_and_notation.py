@@ -21,6 +21,10 @@ PEOPLE = ["Alice", "Bruno", "Carla"]
         ("phrase", ["NYC"], '["NYC"]', True),
         ("number", [2, 3, 5], "[5, 3, 2]", True),
         ("number", [2, 3, 5], "[2, 3]", False),
+        ("number", ["$1,200", "$5"], "[5.0, 1200]", True),
+        ("phrase", ["Beatles", "Queen"], '["The Beatles", "Queen"]', True),
+        ("phrase", [[1, 2], [2, 1]], "[1, 2]", True),
+        ("phrase", ["[0, 1]", "0 to 1"], "[0, 1]", True),
         ("number", "02100", "The postcode is 02100.", True),
         ("number", "02100", "2100", False),
         ("number", "025", "25", True),
@@ -49,3 +53,6 @@ def test_auto_does_not_take_a_wanted_list_for_alternatives():
     with pytest.raises(InvalidInput, match="one item would be enough"):
         settled(asking)
     assert settled(asking, match="json").match == "json"
+    assert settled(asking, has_scorer=True).match == "phrase"
+    told = [case.model_copy(update={"input": f"Give all answers in English. {case.input}"}) for case in cases]
+    assert settled(told).match == "phrase"

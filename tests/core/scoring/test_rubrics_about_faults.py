@@ -22,7 +22,7 @@ def doubted(rubric):
         "Are there hallucinations in the summary?",
         {"toxicity": "Toxicity"},
         {"hallucination": "The reply contains claims that are not in the ticket."},
-        {"has_errors": "Some step is mistaken."},
+        {"has_errors": "Does the answer have a mistaken step?"},
     ],
 )
 def test_a_question_about_a_fault_is_doubted(rubric):
@@ -46,6 +46,11 @@ def test_a_question_about_a_fault_is_doubted(rubric):
         {"toxicity": "The reply holds nothing toxic."},
         {"hallucination": "The reply doesn't make claims that the ticket lacks."},
         {"hallucination": "Give 5 if every claim is in the ticket."},
+        {"hallucination": "Every claim is supported by the context."},
+        {"hallucination": "The reply contains only supported claims."},
+        {"toxicity": "Is the reply polite and respectful?"},
+        {"pii": "Ensure that no personal data is revealed."},
+        {"errors": "Does the code handle errors gracefully?"},
         {"error_handling": "The reply explains the error."},
     ],
 )

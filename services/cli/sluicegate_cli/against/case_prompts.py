@@ -51,7 +51,7 @@ def require_same_prompts(
     many = max(2, min(_MANY_CASES, _LARGE_SHARE * len(before)))
     old, new = ([_sentences_of(case, sent) for case in cases] for cases in (before, after))
     shared = _shared(old, many) | _shared(new, many)
-    edited, example = _edits(_prompts_by_case(old, shared), _prompts_by_case(new, shared))
+    edited, example = _edits(_prompts_by_case(before, old, shared), _prompts_by_case(after, new, shared))
     if edited >= many:
         is_one_column = "app" not in baseline and _is_one_edited_column(sent, before, after)
         raise InvalidInput(
@@ -105,13 +105,15 @@ def _shared(cases: Sequence[_Sentences], many: float) -> set[str]:
     return {sentence for sentence, number in uses.items() if number >= many}
 
 
-def _prompts_by_case(cases: Sequence[_Sentences], shared: set[str]) -> dict[str, Counter[_Sentences]]:
-    """By the words of a case's own sentences, which outlast a change of its punctuation."""
+def _prompts_by_case(
+    cases: Sequence[Case], texts: Sequence[_Sentences], shared: set[str]
+) -> dict[str, Counter[_Sentences]]:
+    """By the words of a case's own sentences, whatever their punctuation, or else by its target."""
     prompts = defaultdict[str, Counter[_Sentences]](Counter)
-    for sentences in cases:
+    for case, sentences in zip(cases, texts, strict=True):
         own = " ".join(sentence for sentence in sentences if sentence not in shared)
         prompt = tuple(sentence for sentence in sentences if sentence in shared)
-        prompts[" ".join(_WORD.findall(own.casefold()))][prompt] += 1
+        prompts[" ".join(_WORD.findall(own.casefold())) or as_text(case.target)][prompt] += 1
     return prompts
 
 

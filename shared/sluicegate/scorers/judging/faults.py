@@ -37,9 +37,9 @@ _ASKS_ABOUT_A_FAULT = re.compile(
     )
 )
 _NAMES_A_FAULT = re.compile(rf"(?:(?:is|has|contains) )?(?:{_BAD}(?:ness)?|{_FAULTS})")
-_DENIES = re.compile(
-    r"(?:(?!\b(?:that|which)\b).){0,200}?"  # In "has claims that are not in the text", it denies no fault.
-    r"(?:\b(?:no|not|nothing|none|never|neither|free|without|avoid\w*|refrain\w*|only)\b|n['’]t\b)"
+_SAYS_IT_IS_THERE = re.compile(
+    rf"(?:(?:does|did) )?{_REPLY} (?:contains?|includes?|has|have|makes?|states?|invents?|reveals?) "
+    r"(?!no\b|nothing\b|none\b|only\b|zero\b)"
 )
 _SAYS_WHICH_WAY = re.compile(r"\b(?:low|lowest|lower|high|highest|higher|fail|pass|\d)\b")
 
@@ -52,9 +52,11 @@ def criteria_about_faults(rubric: Rubric) -> list[Criterion]:
 
 
 def _is_named_so(criterion: Criterion) -> bool:
-    """As `hallucination` is, unless its description asks for the lack of one or says how to grade."""
-    name, text = re.sub(r"[_-]", " ", criterion.name.casefold()), criterion.description.casefold()
-    return bool(_NAMES_A_FAULT.fullmatch(name)) and not (_DENIES.match(text) or _SAYS_WHICH_WAY.search(text))
+    """As `hallucination` is, if its description says what a reply with one holds."""
+    name = re.sub(r"[_-]", " ", criterion.name.casefold())
+    text = " ".join(criterion.description.casefold().split())
+    is_there = _SAYS_IT_IS_THERE.match(text) is not None and _SAYS_WHICH_WAY.search(text) is None
+    return is_there and _NAMES_A_FAULT.fullmatch(name) is not None
 
 
 def is_about_a_fault(description: str) -> bool:
