@@ -30,7 +30,7 @@ class AgainstFlags:
     ] = None
     prompts_as_data: Annotated[
         bool,
-        flag(_PANEL, None, "Edited system text and tools in the cases are test data.", "--prompts-as-data"),
+        flag(_PANEL, None, "Edited text or tools that cases share are test data.", "--prompts-as-data"),
     ] = False
     baseline_only: Annotated[
         bool, flag(_PANEL, None, "Just play the revision, for later gates to reuse.", "--baseline-only")

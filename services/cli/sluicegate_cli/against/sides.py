@@ -9,6 +9,7 @@ from sluicegate.core.text.wording import count
 from sluicegate.specs.copies import checkout_of
 from sluicegate_cli.against import apps, case_prompts, elsewhere, plugins, yardstick
 from sluicegate_cli.against.agents import set_agents
+from sluicegate_cli.against.case_versions import CaseVersions
 from sluicegate_cli.against.comparison import Comparison
 from sluicegate_cli.against.environments import (
     PartSettings,
@@ -50,22 +51,21 @@ def compared(
 
 def _compare(versions: Versions, cases: CaseFlags, reading: FileFlags) -> None:
     revision, drafts = versions.revision, (versions.old, versions.draft)
-    old_files, files = (yardstick.case_files(draft, cases) for draft in drafts)
-    versions.gates_files += versions.names(*(file.path for file in [*files, *old_files]))
+    suites = CaseVersions(revision, drafts, cases, reading)
+    versions.gates_files += versions.names(*(file.path for file in [*suites.files, *suites.old_files]))
     parts = settings_by_part(revision, drafts, versions.configs, cases)
     readable = apps.may_be_read(revision, versions.known_files())
     for part in parts:
         _set_environment(versions, part, readable)
     own = {name for options in versions.comparison.baseline_options.values() for name in options}
     if "mcp" in own:
-        yardstick.require_same_arguments(revision, files, reading)
-    _compare_yardsticks(versions, own, yardstick.changed_cases(revision, files, reading))
+        yardstick.require_same_arguments(revision, suites)
+    _compare_yardsticks(versions, own, yardstick.changed_cases(revision, suites))
     has_other_yardstick = versions.comparison.differs
     is_other_agent = set_agents(versions, readable)
     if has_other_yardstick and not versions.against.prompts_as_data:
-        before, after = yardstick.all_cases(revision, drafts, cases, reading)
         baseline, settings = versions.draft.body["baseline"], [part.old for part in parts]
-        case_prompts.require_same_prompts(revision, baseline, settings, before, after)
+        case_prompts.require_same_prompts(revision, baseline, settings, suites.before(), suites.after())
     for part in parts:
         require_readable_baseline(revision, part, is_other_agent=is_other_agent)
     flagged = json_pairs(cases.option, "--option").keys() & {"template", "user"}

@@ -5,10 +5,7 @@ They are the ones that count, so a change could weaken its own gate. Each differ
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
-
-from pydantic import ValidationError
 
 from sluicegate.config import load_config
 from sluicegate.core.case import Case
@@ -16,10 +13,8 @@ from sluicegate.core.errors import InvalidInput
 from sluicegate.core.text.json_text import as_text, same_json
 from sluicegate.core.text.wording import count, shortened
 from sluicegate.core.values import JsonObject
+from sluicegate_cli.against.case_versions import CaseVersions
 from sluicegate_cli.against.revision import Revision
-from sluicegate_cli.requests.case_files import CaseFile, files_in_spec, import_options
-from sluicegate_cli.requests.flags import CaseFlags, FileFlags
-from sluicegate_cli.requests.parts import parts_in
 from sluicegate_cli.requests.specs import Draft
 
 _NO_YARDSTICK = ("agent", "labels", "webhook")
@@ -27,31 +22,11 @@ _MOST_NAMED = 8
 _LONGEST_VALUE = 60
 
 
-def case_files(draft: Draft, flags: CaseFlags) -> list[CaseFile]:
-    listed = (files_in_spec(cases, lambda name: draft.folder / name) for cases in _given_cases(draft, flags))
-    return [*(CaseFile(path, {}) for path in flags.cases or ()), *(file for each in listed for file in each)]
-
-
-def all_cases(
-    revision: Revision, drafts: tuple[Draft, Draft], flags: CaseFlags, reading: FileFlags
-) -> tuple[list[Case], list[Case]]:
-    """The revision's and the working tree's, of every part, from files or from the spec itself."""
-    old_files, files = (case_files(draft, flags) for draft in drafts)
-    old_files = [file._replace(path=revision.moved(file.path)) for file in old_files]
-    before, after = (
-        [*_cases_in_spec(draft, flags), *(case for file in own for case in _cases_in(file, reading))]
-        for draft, own in zip(drafts, (old_files, files), strict=True)
-    )
-    return before, after
-
-
-def changed_cases(revision: Revision, files: Sequence[CaseFile], reading: FileFlags) -> Iterator[str]:
-    for file in files:
-        if (name := revision.name_of(file.path)) not in revision.changed:
-            continue
+def changed_cases(revision: Revision, cases: CaseVersions) -> Iterator[str]:
+    for name, *versions in cases.of_changed_files():
         before, after = (
-            Counter(case.model_dump_json(exclude={"id"}) for case in cases)  # An id may be only a position.
-            for cases in _both_versions(revision, file, reading)
+            Counter(case.model_dump_json(exclude={"id"}) for case in each)  # An id may be only a position.
+            for each in versions
         )
         if before != after:
             lost, gained = (before - after).total(), (after - before).total()
@@ -61,10 +36,9 @@ def changed_cases(revision: Revision, files: Sequence[CaseFile], reading: FileFl
             )
 
 
-def require_same_arguments(revision: Revision, files: Sequence[CaseFile], reading: FileFlags) -> None:
+def require_same_arguments(revision: Revision, cases: CaseVersions) -> None:
     """For MCP servers that differ by side, whose schemas aren't known before they are played."""
-    for file in (file for file in files if revision.name_of(file.path) in revision.changed):
-        before, after = _both_versions(revision, file, reading)
+    for _, before, after in cases.of_changed_files():
         known = {as_text(case.input): _expected_arguments(case) for case in before}
         for case in after:
             wanted = _expected_arguments(case)
@@ -128,34 +102,6 @@ def changed_workflows(revision: Revision) -> Iterator[str]:
 def some_of(items: Sequence[str], between: str = ", ") -> str:
     more = len(items) - _MOST_NAMED
     return between.join(items[:_MOST_NAMED]) + (f"{between}and {more:,} more" if more > 0 else "")
-
-
-def _given_cases(draft: Draft, flags: CaseFlags) -> list[object]:
-    """What the spec and its parts have as `cases`, unless a flag replaces it."""
-    holders = [*([] if flags.cases or flags.suite else [draft.body]), *parts_in(draft.body)]
-    return [holder.get("cases") for holder in holders]
-
-
-def _cases_in_spec(draft: Draft, flags: CaseFlags) -> Iterator[Case]:
-    for cases in _given_cases(draft, flags):
-        for case in cases if isinstance(cases, list) else ():
-            with suppress(ValidationError):  # It names a file, or the gate says what is wrong.
-                yield Case.model_validate(case)
-
-
-def _both_versions(revision: Revision, file: CaseFile, reading: FileFlags) -> tuple[list[Case], list[Case]]:
-    return _cases_in(file._replace(path=revision.moved(file.path)), reading), _cases_in(file, reading)
-
-
-def _cases_in(file: CaseFile, reading: FileFlags) -> list[Case]:
-    from sluicegate.files.cases import read_cases
-
-    options = import_options(reading, file.options)
-    whole = options.model_copy(update={"min_cases": None, "max_cases": None})
-    try:
-        return read_cases(file.path, whole).cases
-    except InvalidInput:  # For the working tree's, the gate says what is wrong.
-        return []
 
 
 def differences(old: object, new: object, path: str = "") -> Iterator[str]:
