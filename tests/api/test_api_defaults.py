@@ -193,5 +193,6 @@ def test_a_gate_does_not_ignore_what_its_cases_forbid(embedded, fake_models):
     assert refused.status_code == 422 and "nothing checks the forbidden_actions of 2 cases" in refused.text
     checked = embedded.post("/gates/estimate", json=body | {"scorers": ["path"]}).json()
     assert "path" in [signal["score"] for signal in checked["signals"]]
-    for without in ({"policy": {"signals": [{"score": "task"}]}}, {"environment": "answer"}):
+    no_rules = {"cases": questions(2, metadata={"forbidden_actions": "[]"})}
+    for without in ({"policy": {"signals": [{"score": "task"}]}}, {"environment": "answer"}, no_rules):
         assert embedded.post("/gates/estimate", json=body | without).status_code == 200

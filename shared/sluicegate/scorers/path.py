@@ -13,6 +13,7 @@ from sluicegate.core.scoring.paths import (
     REQUIRED_ACTIONS,
     check_listed,
     check_path,
+    listed_actions,
     split_names,
     unknown_action,
 )
@@ -78,7 +79,7 @@ def refuse_unchecked_rules(cases: Sequence[Case], scorers: Sequence[ScorerKind])
     if any(isinstance(scorer, PathSpec) for scorer in scorers):
         return
     for key in (FORBIDDEN_ACTIONS, REQUIRED_ACTIONS):
-        if number := sum(bool(case.metadata.get(key)) for case in cases):
+        if number := sum(bool(listed_actions(case, key)) for case in cases):
             raise InvalidInput(
                 f"nothing checks the {key} of {count(number, 'case')}; add a scorer of `type: path`, or name "
                 "the signals that decide without it, as in `score: task`",
