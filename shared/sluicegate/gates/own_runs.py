@@ -8,7 +8,7 @@ from sluicegate.core.values import JsonObject
 from sluicegate.envs.catalog import UNPLAYED
 from sluicegate.gates.reuse.judgements import earlier_judgements
 from sluicegate.lanes.lifecycle import fetch
-from sluicegate.runs.rows import add_run
+from sluicegate.runs.rows import add_run, driven_by
 from sluicegate.specs.agent import Agent
 from sluicegate.specs.records import RunRecord
 from sluicegate.specs.requests import Limits, agent_json
@@ -58,10 +58,7 @@ async def add_own_run(
     )
     run = RunRow(
         id=await id_in(session, "run"),
-        lane_id=gate.id,
-        gate_id=gate.id,
-        traceparent=gate.traceparent,
-        created_by=gate.created_by,
+        **driven_by(gate),
         model=name,
         environment=record.environment.name,
         suite_id=suite_id,

@@ -16,7 +16,7 @@ from sluicegate.runs.totals import submitted_fields
 from sluicegate.store.database import Database, Session
 from sluicegate.store.paging import cut_page, newest_first
 from sluicegate.store.served import LEFT_OUT, SERVED, commonest
-from sluicegate.store.tables import ACTIVE, EpisodeRow, RunRow
+from sluicegate.store.tables import ACTIVE, EpisodeRow, GateRow, RunRow
 from sluicegate.store.tallies import Tally, add_to_tally, read_tallies, read_tally
 
 PASSES_AS_TEXT = "passes_as_text:"
@@ -27,6 +27,16 @@ REUSED = "reused"
 _FEWEST_NEAR_MISSES = 2
 _NEAR_MISS_SHARE = 0.1
 _NO_TOOL_CALLS = "The model never called a tool. If it can't, set `actions: json`."
+
+
+def driven_by(gate: GateRow) -> JsonObject:
+    """The columns of a new run that make it this gate's."""
+    return {
+        "lane_id": gate.id,
+        "gate_id": gate.id,
+        "traceparent": gate.traceparent,
+        "created_by": gate.created_by,
+    }
 
 
 async def add_run(

@@ -11,7 +11,7 @@ from sluicegate.gates.sides.sampling import paired_seed_of
 from sluicegate.lanes.lifecycle import fetch
 from sluicegate.runs.rescoring.rows import Source, add_copy, add_rescoring
 from sluicegate.runs.reuse.finding import FoundPlays
-from sluicegate.runs.rows import add_run
+from sluicegate.runs.rows import add_run, driven_by
 from sluicegate.specs.agent import Agent
 from sluicegate.specs.records import RunRecord
 from sluicegate.store.bulk import insert_rows
@@ -78,7 +78,7 @@ def gate_row(planned: GatePlan, origin: Origin) -> GateRow:
 async def store_part(session: Session, planned: GatePlan, origin: Origin) -> GateRow:
     """A gate that plays its own cases: a plain one, or one of a gate's parts."""
     gate = gate_row(planned, origin)
-    run_ids = await _store_sides(session, planned, gate, origin)
+    run_ids = await _store_sides(session, planned, gate)
     gate.baseline_run_id, gate.candidate_run_id = run_ids.get("baseline"), run_ids.get("candidate")
     gate.warnings, gate.reach_warning = await gate_warnings(session, planned), planned.out_of_reach
     for pair_plan in planned.pair_plans:
@@ -139,7 +139,7 @@ def _was_a_try(earlier: GateRow, planned: GatePlan) -> bool:
     return True
 
 
-async def _store_sides(session: Session, planned: GatePlan, gate: GateRow, origin: Origin) -> dict[str, str]:
+async def _store_sides(session: Session, planned: GatePlan, gate: GateRow) -> dict[str, str]:
     """Each side's run id. A side that has yet to play gets a new run, in the gate's order."""
     run_ids = {side.role: side.run.id for side in planned.sides if side.run}
     if planned.case_set is None or not (planned.plan or planned.rescorings):
@@ -154,16 +154,12 @@ async def _store_sides(session: Session, planned: GatePlan, gate: GateRow, origi
             record = record.replacing(webhook=None)  # The caller asked to hear of the gate.
             if (found := planned.reuse.found.get(side.role)) is None and record.reuse:
                 record = record.replacing(reuse=None)
-            run = _run_row(plan, record, suite_id, **await _driven_by(session, origin))
+            run = _run_row(plan, record, suite_id, id=await id_in(session, "run"), **driven_by(gate))
             if found:  # Rounds that are stored come with it.
                 run.episode_count = max(run.episode_count, found.repeats * len(planned.case_set.cases))
             await add_run(session, run, planned.play_order, found.source_ids if found else None)
             run_ids[side.role] = run.id
     return run_ids
-
-
-async def _driven_by(session: Session, gate: Origin) -> JsonObject:
-    return {"id": await id_in(session, "run"), "gate_id": gate.lane_id, **gate._asdict()}
 
 
 async def _suite_id(session: Session, case_set: CaseSet) -> str:

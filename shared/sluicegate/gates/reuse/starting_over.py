@@ -8,7 +8,7 @@ from sluicegate.core.causes import Cause, CauseCode, Failure
 from sluicegate.core.errors import Conflict
 from sluicegate.gates.reuse.reading import ModelChange
 from sluicegate.lanes.lifecycle import end_run, fetch, read_again, reopen_gate
-from sluicegate.runs.rows import add_run, case_order_of
+from sluicegate.runs.rows import add_run, case_order_of, driven_by
 from sluicegate.store.clock import time_in
 from sluicegate.store.database import Session
 from sluicegate.store.ids import id_at
@@ -80,10 +80,7 @@ async def _replace(session: Session, gate: GateRow, run_id: str, *, keeps_fresh:
     new = RunRow(
         **old.model_dump(include=_CARRIED_OVER),
         id=id_at("run", await time_in(session)),
-        lane_id=gate.id,
-        gate_id=gate.id,
-        traceparent=gate.traceparent,
-        created_by=gate.created_by,
+        **driven_by(gate),
         spec=old.record.replacing(reuse=None, webhook=None).stored(),
     )
     fresh = select(EpisodeRow.case_id, EpisodeRow.repeat, EpisodeRow.id).where(

@@ -9,7 +9,7 @@ from sqlmodel import col, select
 from sluicegate.core.causes import Failure
 from sluicegate.lanes.lifecycle import fetch, move_episodes
 from sluicegate.runs.rescoring.plan import Rescoring
-from sluicegate.runs.rows import add_run, case_order_of
+from sluicegate.runs.rows import add_run, case_order_of, driven_by
 from sluicegate.scorers.versions import free_scores, scores_of_environment
 from sluicegate.store.clock import time_in
 from sluicegate.store.database import Session, among
@@ -62,10 +62,7 @@ async def add_copy(session: Session, rescoring: Rescoring, gate: GateRow, suite_
     copy = RunRow(
         **source.model_dump(include={"model", "environment", "labels", "episode_count"}),
         id=id_at("run", await time_in(session)),
-        lane_id=gate.id,
-        gate_id=gate.id,
-        traceparent=gate.traceparent,
-        created_by=gate.created_by,
+        **driven_by(gate),
         suite_id=suite_id,
         spec=record.stored(),
         score_sources=rescoring.score_sources,
