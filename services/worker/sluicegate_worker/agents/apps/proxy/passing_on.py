@@ -87,7 +87,8 @@ class PassingOn:
                 async for lines in _whole_lines(upstream.content):
                     await response.write(_redacted(lines, secrets))
         except (aiohttp.ClientError, OSError) as error:
-            if request.transport is not None:  # Otherwise it is the app that left.
+            # Otherwise it is the app that left. Its transport is closing for a while before it is gone.
+            if request.transport is not None and not request.transport.is_closing():
                 note_failure(type(error).__name__, EpisodeError)
                 if not response.prepared:
                     return provider.error(502, f"{url.host} can't be reached")
