@@ -15,7 +15,7 @@ from tests.support.openenv_servers import OpenEnvServers
 from tests.support.programs import require
 from tests.support.services import Postgres, Redis
 
-pytest_plugins = ["tests.support.tiers"]
+pytest_plugins = ["tests.support.tiers", "tests.support.server_errors"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]

@@ -20,8 +20,7 @@ KEYS = {
 
 def assert_no_error_logged(*processes):
     """A fault that a sweep makes up for would go unseen otherwise."""
-    lines = [line for process in processes for line in process.log.splitlines()]
-    assert not "\n".join(line for line in lines if '"level": "error"' in line or "Traceback" in line)
+    assert not "\n".join(line for process in processes for line in process.errors_logged())
 
 
 @pytest.fixture(scope="package")

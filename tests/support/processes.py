@@ -20,7 +20,11 @@ from tests.support import forks
 T = TypeVar("T")
 
 # Below the range that kernels give to outgoing connections, so none takes the port of a restarting server.
-_PORTS = range(15_000, 32_000)
+_ALL_PORTS = range(15_000, 32_000)
+# A port looks free until its server has started, so each of pytest-xdist's workers has its own.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_WORKERS = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+_PORTS = _ALL_PORTS[_WORKER % _WORKERS :: _WORKERS]
 _ports_handed_out: set[int] = set()
 
 open_local = build_opener(ProxyHandler({})).open
@@ -78,6 +82,8 @@ class Server(ABC):
 
     stop_signal = signal.SIGTERM
     start_timeout = 60
+    unclosed: "set[Server]" = set()
+    """Those that were started, and still have their logs."""
 
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix=f"sluicegate-{type(self).__name__.lower()}-"))
@@ -102,11 +108,15 @@ class Server(ABC):
     def log(self) -> str:
         return (self.folder / "server.log").read_text(errors="replace")
 
+    def errors_logged(self) -> list[str]:
+        return [line for line in self.log.splitlines() if '"level": "error"' in line or "Traceback" in line]
+
     def start(self) -> Self:
         """Return once the server answers. Does nothing to one that is running."""
         if self._process and self._process.poll() is None:
             return self
         with (self.folder / "server.log").open("ab") as log:
+            Server.unclosed.add(self)
             self._process = process = forks.start(
                 self._command(),
                 cwd=self.folder,
@@ -141,6 +151,7 @@ class Server(ABC):
 
     def close(self) -> None:
         self.stop()
+        Server.unclosed.discard(self)
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def __enter__(self) -> Self:
