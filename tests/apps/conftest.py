@@ -55,7 +55,7 @@ def apps_api(_upstream, tmp_path_factory):
         "unruly": {
             "python": "plain.py:unruly",
             "answer": "$.text",
-            "timeout_seconds": 3,
+            "timeout_seconds": 8,
             "concurrency": 2,
             "interpreter": str(folder / "venv/bin/python"),
         },

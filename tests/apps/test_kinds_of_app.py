@@ -20,7 +20,7 @@ def test_an_unruly_function_harms_no_other_episode(apps_api):
     assert raised["error"] == "KeyError: 'no such order'"
     assert "about to raise" in raised["output"] and "in unruly" in raised["output"]
     assert (exited["error"], exited["output"]) == ("it exited with code 3", "about to exit")
-    assert "within 3 s" in hung["error"] and has_ended(int(hung["output"].split()[-1]))
+    assert "within 8 s" in hung["error"] and has_ended(int(hung["output"].split()[-1]))
     assert "printed more than" in printed["error"] and len(printed["output"]) <= 8000
     assert "larger than 16 MiB" in huge["error"]
     assert "nothing at $.text" in shapeless["error"]

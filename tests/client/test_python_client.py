@@ -5,7 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import httpx
 import pytest
 
 from sluicegate import (
@@ -23,7 +22,7 @@ from sluicegate import (
 from sluicegate.specs.requests import GateSpec, RunSpec
 from sluicegate.specs.scorers import PathSpec
 from tests.client.flaky_proxy import FlakyProxy
-from tests.support.cluster import Process
+from tests.support.cluster import Api, Process
 
 WRITE_KEY, READ_KEY = "w" * 32, "r" * 32
 CAREFUL = {"agent": "scripted/careful"}
@@ -75,7 +74,8 @@ def test_both_clients_have_the_apis_operations_under_its_names(server):
     assert operations(Client) == operations(AsyncClient)
     assert not any(inspect.iscoroutinefunction(getattr(Client, name)) for name in operations(Client))
     headers = {"Authorization": f"Bearer {READ_KEY}"}
-    paths = httpx.get(f"{server.url}/openapi.json", headers=headers, trust_env=False).json()["paths"]
+    with Api(server.url, headers=headers) as api:
+        paths = api.read("/openapi.json")["paths"]
     named = {operation["operationId"] for path in paths.values() for operation in path.values()}
     assert operations(Client) - named == {"close", "import_suite", "wait_for_run", "wait_for_gate"}
     assert named - operations(Client) == {

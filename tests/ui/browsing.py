@@ -43,4 +43,4 @@ def watched_page(browser, url, **options):
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
         yield page
-    assert faults == []
+    assert not faults, faults

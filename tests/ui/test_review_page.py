@@ -1,6 +1,5 @@
 """The page on which people answer, and who may use it."""
 
-import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -45,7 +44,7 @@ def gate(server, api):
 def test_a_sign_in_answers_reviews_and_never_spends_or_ships(server, api, gate, secret, answers, reads):
     path = f"/gates/{gate['id']}"
     review, marks = f"{path}/reviews/{open_reviews(api, gate)[0]['id']}", {"first": 1, "second": 1}
-    with httpx.Client(base_url=server.url, trust_env=False) as browser:
+    with Api(server.url) as browser:
         browser.post("/ui/sign-in", data={"key": f"{secret}-secret"})
         for headers in ({"Origin": "http://other.test"}, {"Sec-Fetch-Site": "same-site"}):
             assert browser.put(review, json=marks, headers=headers).status_code == 403
