@@ -100,10 +100,11 @@ def test_a_wrong_setup_stops_the_run_before_any_call(api, models, server, option
         {"input": "Hi", "target": "x"},
         {"id": "last", "input": "Hi", "params": {"expected_calls": ["crash"]}},
     ]
-    agent = models.agent("x")
+    agent, serving = models.agent("x"), psutil.Process(server.pid)
+    before = set(serving.children())  # Another file's tests may have started the plugins' process.
     run = api.run(agent=agent, cases=cases, environment={"name": "chat", "options": options})
     assert (run["status"], models.requests(agent)) == ("failed", []) and cause in run["error"]
-    assert not [child for child in psutil.Process(server.pid).children() if "kill" in str(child.cmdline())]
+    assert not [child for child in set(serving.children()) - before if "kill" in str(child.cmdline())]
 
 
 @pytest.mark.parametrize(
